@@ -1,7 +1,8 @@
 // Package compare says what really differs between two sets of traffic figures: two files, or two versions of a service.
 //
 // A measure differs if the change is both large enough to matter and too large for chance.
-// The second test allows for how many measures were tried, so a larger system raises no more false alarms.
+// The first test goes by confidence bounds. The second allows for how many measures were tried,
+// so a larger system raises no more false alarms.
 package compare
 
 import (
@@ -69,7 +70,7 @@ type side struct {
 }
 
 // Tables compares two tables that are not divided by time, version or environment. It leaves rates out.
-func Tables(before, after *traffic.Table) Result { return sides(sideOf(before), sideOf(after)) }
+func Tables(before, after *traffic.Table) Result { return compareSides(sideOf(before), sideOf(after)) }
 
 func sideOf(table *traffic.Table) side {
 	s := side{rows: map[rowKey]*sample{}}
@@ -102,7 +103,7 @@ func sideOf(table *traffic.Table) side {
 	return s
 }
 
-func sides(before, after side) Result {
+func compareSides(before, after side) Result {
 	all := maps.Clone(before.rows)
 	maps.Copy(all, after.rows)
 	order := []string{KindEntrypoint, KindService, KindModel}
@@ -126,7 +127,7 @@ func sides(before, after side) Result {
 	return result
 }
 
-// mark applies Bonferroni's correction.
+// mark decides which measures differ, with Bonferroni's correction for their number.
 func (r *Result) mark() {
 	tried := 0
 	for _, row := range r.Rows {
@@ -135,10 +136,11 @@ func (r *Result) mark() {
 	for _, row := range r.Rows {
 		for i := range row.Measures {
 			m := &row.Measures[i]
-			if !m.large || m.chance > falseAlarms/float64(tried) {
+			m.Differs = m.large && m.chance <= falseAlarms/float64(tried)
+			if !m.Differs {
 				continue
 			}
-			m.Differs, m.Regression = true, m.Name != MeasureRate && *m.After > *m.Before
+			m.Regression = m.Name != MeasureRate && *m.After > *m.Before
 			r.Differences++
 			if m.Regression {
 				r.Regressions++

@@ -128,7 +128,7 @@ func (u *usage) add(note *spanNote) {
 }
 
 // Files compares two files. They must have been flushed, and cannot be used again.
-func Files(before, after *File) Result { return sides(before.side(), after.side()) }
+func Files(before, after *File) Result { return compareSides(before.side(), after.side()) }
 
 func (f *File) side() side {
 	s := sideOf(&f.table)
