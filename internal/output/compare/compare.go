@@ -61,6 +61,7 @@ type rowKey struct{ kind, service, name string }
 type sample struct {
 	traffic.Figures
 	calls, input, output moments // of each request, or each model call
+	designEffect         float64 // of its durations; 0 where their order is not known
 }
 
 // A side is the rows of one file or version.

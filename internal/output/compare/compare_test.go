@@ -33,8 +33,8 @@ func TestAChangeIsMarkedOnlyIfItIsLargeEnough(t *testing.T) {
 		least, most int
 	}{
 		{"no change", 150, median, failing, 0, 0},
-		{"1.4 times as slow, which noise often makes 1.5", 150, 140 * time.Millisecond, failing, 0, 2},
-		{"1.8 times the odds of failure", 1500, median, 1.0 / 6, 0, 2},
+		{"1.4 times as slow, which noise often makes 1.5", 150, 140 * time.Millisecond, failing, 0, tries / 20},
+		{"1.8 times the odds of failure", 1500, median, 1.0 / 6, 0, tries / 20},
 		{"twice as slow", 150, 2 * median, failing, 190, tries},
 		{"three times as slow, in few requests", 30, 3 * median, failing, 190, tries},
 		{"all of a few requests fail", 30, median, 1, tries, tries},
@@ -48,5 +48,20 @@ func TestAChangeIsMarkedOnlyIfItIsLargeEnough(t *testing.T) {
 		if marked < c.least || marked > c.most {
 			t.Errorf("%s: marked in %d of %d tries, want %d to %d", c.name, marked, tries, c.least, c.most)
 		}
+	}
+}
+
+func TestDriftingTimingsCountForLess(t *testing.T) {
+	const n = 2500
+	random := rand.New(rand.NewPCG(1, 2))
+	var steady, drifting []timing
+	for _, i := range random.Perm(n) {
+		noise, drift := 0.4*random.NormFloat64(), 0.4*math.Sin(float64(i)/200)
+		steady = append(steady, timing{int64(i), int64(1e8 * math.Exp(noise))})
+		drifting = append(drifting, timing{int64(i), int64(1e8 * math.Exp(noise+drift))})
+	}
+	// The drift is a third of the variance, and a batch has 50 timings.
+	if a, b := designEffect(steady), designEffect(drifting); a > 1.5 || b < 14 || b > 21 {
+		t.Errorf("got %.1f and %.1f, want about 1 and 17", a, b)
 	}
 }

@@ -17,6 +17,7 @@ type File struct {
 	counter *traffic.Counter
 	table   traffic.Table
 	starts  []int64 // of requests and model calls
+	timings map[rowKey][]timing
 
 	spans  map[spanKey]*spanNote
 	rows   map[rowKey]*rowKey // so that each is held once
@@ -53,7 +54,7 @@ func keyOf(service string, trace span.TraceID, id span.ID) spanKey {
 
 // NewFile returns one with no spans.
 func NewFile() *File {
-	f := &File{spans: map[spanKey]*spanNote{}, rows: map[rowKey]*rowKey{}, models: map[modelKey]*usage{}}
+	f := &File{timings: map[rowKey][]timing{}, spans: map[spanKey]*spanNote{}, rows: map[rowKey]*rowKey{}, models: map[modelKey]*usage{}}
 	f.counter = traffic.NewCounter(func(counted *traffic.Table) {
 		// The two files differ in just these, and their rows must still meet.
 		for key, figures := range counted.All() {
@@ -75,6 +76,8 @@ func (f *File) Span(origin *traffic.Origin, name []byte, s *otlp.Span, call *con
 	f.spans[key] = note
 	if traffic.IsRequest(s) {
 		note.entrypoint = f.intern(rowKey{KindEntrypoint, origin.Service, traffic.EntrypointName(name)})
+		f.noteTiming(*note.entrypoint, s)
+		f.noteTiming(rowKey{KindService, origin.Service, ""}, s)
 	}
 	if traffic.IsCall(s) {
 		note.calls = 1
@@ -83,10 +86,15 @@ func (f *File) Span(origin *traffic.Origin, name []byte, s *otlp.Span, call *con
 		note.input, note.output = traffic.Tokens(call)
 		model := modelKey{traffic.ModelLabel(traffic.Key{Origin: *origin, Name: traffic.ModelName(call.Model)}), traffic.ModelKind(s)}
 		usageIn(f.models, model).add(note)
+		f.noteTiming(rowKey{KindModel, "", model.name}, s)
 	}
 	if note.entrypoint != nil || call.IsCall {
 		f.starts = append(f.starts, s.Start)
 	}
+}
+
+func (f *File) noteTiming(row rowKey, s *otlp.Span) {
+	f.timings[row] = append(f.timings[row], timing{start: s.Start, duration: s.End - s.Start})
 }
 
 // Flush implements route.Counter.
@@ -122,9 +130,9 @@ func usageIn[K comparable](usages map[K]*usage, key K) *usage {
 }
 
 func (u *usage) add(note *spanNote) {
-	u.calls.add(note.calls)
-	u.input.add(note.input)
-	u.output.add(note.output)
+	u.calls.add(float64(note.calls))
+	u.input.add(float64(note.input))
+	u.output.add(float64(note.output))
 }
 
 // Files compares two files. They must have been flushed, and cannot be used again.
@@ -133,6 +141,9 @@ func Files(before, after *File) Result { return compareSides(before.side(), afte
 func (f *File) side() side {
 	s := sideOf(&f.table)
 	s.seconds = f.Length().Seconds()
+	for key, row := range s.rows {
+		row.designEffect = designEffect(f.timings[key])
+	}
 	for key, u := range f.usageByRequest() {
 		if row := s.rows[key]; row != nil { // else it is counted under traffic.Other
 			row.calls, row.input, row.output = u.calls, u.input, u.output

@@ -77,10 +77,12 @@ func (s *sample) part(some, all int64) proportion {
 // timings are some durations of a sample.
 type timings struct {
 	*traffic.Durations
-	seenShare float64
+	seenShare, designEffect float64
 }
 
-func (s *sample) timed(d *traffic.Durations) timings { return timings{d, s.seenShare()} }
+func (s *sample) timed(d *traffic.Durations) timings {
+	return timings{d, s.seenShare(), max(s.designEffect, 1)}
+}
 
 func (t timings) value(q float64) *float64 {
 	if t.Count() == 0 {

@@ -49,11 +49,15 @@ func normalTails(z float64) float64 { return math.Erfc(math.Abs(z) / math.Sqrt2)
 // moments are the number, the sum and the sum of squares of some values.
 type moments struct{ n, sum, squares float64 }
 
-func (m *moments) add(value int64) {
+func (m *moments) add(value float64) {
 	m.n++
-	m.sum += float64(value)
-	m.squares += float64(value) * float64(value)
+	m.sum += value
+	m.squares += value * value
 }
+
+func (m moments) mean() float64 { return m.sum / m.n }
+
+func (m moments) variance() float64 { return max(m.squares/m.n-m.mean()*m.mean(), 0) }
 
 // sumOnly stands in for the values of a row's requests, of which only the sum was kept.
 // It takes their spread to be as large as their mean, which is more than most have.
@@ -69,7 +73,7 @@ func (m moments) value() *float64 {
 	if m.n == 0 {
 		return nil
 	}
-	return new(m.sum / m.n)
+	return new(m.mean())
 }
 
 // meanTest is the z-test of two means, with the variance of both samples together. That variance includes their
@@ -78,11 +82,9 @@ func meanTest(a, b moments) float64 {
 	if min(a.n, b.n) < fewestValues {
 		return 1
 	}
-	n := a.n + b.n
-	mean := (a.sum + b.sum) / n
-	variance := (a.squares+b.squares)/n - mean*mean
-	if variance <= 0 {
+	variance := moments{n: a.n + b.n, sum: a.sum + b.sum, squares: a.squares + b.squares}.variance()
+	if variance == 0 {
 		return 1
 	}
-	return normalTails((b.sum/b.n - a.sum/a.n) / math.Sqrt(variance*(1/a.n+1/b.n)))
+	return normalTails((b.mean() - a.mean()) / math.Sqrt(variance*(1/a.n+1/b.n)))
 }

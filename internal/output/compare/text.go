@@ -38,7 +38,7 @@ func (r Result) WriteText(w io.Writer) {
 		}
 	}
 	if r.Differences == 0 {
-		fmt.Fprintln(w, "Nothing differs by more than chance would explain, and by enough to matter.")
+		fmt.Fprintln(w, "Nothing differs clearly. A small change takes many requests to show.")
 		return
 	}
 	fmt.Fprintf(w, "%s (!) and %s (*):\n", prose.Count(r.Regressions, "regression"), prose.Count(r.Differences-r.Regressions, "other difference"))
