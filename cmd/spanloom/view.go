@@ -13,10 +13,10 @@ import (
 
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/internal/format/packetfile"
+	"github.com/spanloom/spanloom/internal/output/candlegraph"
 	"github.com/spanloom/spanloom/internal/output/history"
 	"github.com/spanloom/spanloom/internal/output/report"
 	"github.com/spanloom/spanloom/internal/output/viewer"
-	"github.com/spanloom/spanloom/internal/output/viewer4"
 )
 
 func newViewCommand() *cobra.Command {
@@ -96,7 +96,7 @@ func viewFormat(name string, out io.Writer) (view, error) {
 		var held history.Files
 		v = view{held.AddPacket, held.AddIncident, func() error { return viewer.WriteFile(out, &held) }}
 	case "viewer4":
-		v.packet = func(p *evidence.Packet) error { return json.NewEncoder(out).Encode(viewer4.Payload(p)) }
+		v.packet = func(p *evidence.Packet) error { return json.NewEncoder(out).Encode(candlegraph.Payload(p)) }
 	case "markdown":
 		separator := ""
 		v.packet = func(p *evidence.Packet) error {

@@ -1,6 +1,6 @@
-// Package viewer4 projects a packet onto candle-graph/viewer/4, the payload of
+// Package candlegraph projects a packet onto candle-graph/viewer/4, the payload of
 // candle-graph's HTML viewer. README.md lists where the two differ.
-package viewer4
+package candlegraph
 
 import (
 	"cmp"

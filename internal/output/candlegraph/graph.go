@@ -1,4 +1,4 @@
-package viewer4
+package candlegraph
 
 import (
 	"cmp"

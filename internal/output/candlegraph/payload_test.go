@@ -1,4 +1,4 @@
-package viewer4_test
+package candlegraph_test
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 	"github.com/spanloom/spanloom/internal/format/otlp"
 	"github.com/spanloom/spanloom/internal/format/spanfile"
 	"github.com/spanloom/spanloom/internal/graph"
-	"github.com/spanloom/spanloom/internal/output/viewer4"
+	"github.com/spanloom/spanloom/internal/output/candlegraph"
 	"github.com/spanloom/spanloom/internal/route/redact"
 	"github.com/spanloom/spanloom/internal/span/profilekey"
 	"github.com/spanloom/spanloom/internal/testing/packettest"
@@ -69,7 +69,7 @@ func payloadOf(p *evidence.Packet) object {
 			ids = append(ids, s.ID, id)
 		}
 	}
-	return decode([]byte(strings.NewReplacer(ids...).Replace(string(must(json.Marshal(viewer4.Payload(p)))))))
+	return decode([]byte(strings.NewReplacer(ids...).Replace(string(must(json.Marshal(candlegraph.Payload(p)))))))
 }
 
 // recorded returns our payload and the crate's for a trace that the crate recorded.
