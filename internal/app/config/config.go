@@ -59,7 +59,7 @@ type Config struct {
 // Incidents says whether normal is learned, and who hears of incidents.
 type Incidents struct {
 	Enabled      bool                      `yaml:"enabled" doc:"Learn what is normal, and publish incidents. Without it the policy unusual keeps nothing, and latency_outlier goes by what each shard has seen."`
-	Ignore       []incident.Ignore         `yaml:"ignore" doc:"Faults that open no incident. Each has globs for the first suspect's service, operation, environment and kind, and may have a time until which it holds."`
+	Ignore       []incident.Ignore         `yaml:"ignore" doc:"Faults that open no incident. Each has globs for the first suspect's service, operation, environment and kind, and may have a time until which it holds, in UTC unless it names a zone."`
 	Webhook      notice.WebhookConfig      `yaml:"webhook"`
 	Alertmanager notice.AlertmanagerConfig `yaml:"alertmanager"`
 }
@@ -67,6 +67,14 @@ type Incidents struct {
 // Validate reports every setting that cannot work.
 func (i Incidents) Validate() error {
 	return errors.Join(incident.ValidateIgnore(i.Ignore), i.Webhook.Validate(), i.Alertmanager.Validate())
+}
+
+func (i Incidents) warnings() []error {
+	hasListener := i.Webhook != notice.WebhookConfig{} || i.Alertmanager != notice.AlertmanagerConfig{}
+	if hasListener && !i.Enabled {
+		return []error{errors.New("incidents.enabled is false, so nothing is sent to the webhook or to Alertmanager")}
+	}
+	return nil
 }
 
 // Log says what is written to standard error.

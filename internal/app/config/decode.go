@@ -1,16 +1,12 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
 // Aliases can make a small file stand for a huge or endless tree.
@@ -25,6 +21,7 @@ type decoder struct {
 	root     reflect.Value
 	place    func(*yaml.Node) string // where a node of the current source stands
 	origins  map[string]string       // where each path was last set
+	misread  map[string]bool         // the entries of lists that have a fault
 	faults   []error
 	expander *expander // nil where references stay as they are
 	nodes    int
@@ -32,7 +29,7 @@ type decoder struct {
 }
 
 func newDecoder(root reflect.Value) *decoder {
-	return &decoder{root: root, origins: map[string]string{}}
+	return &decoder{root: root, origins: map[string]string{}, misread: map[string]bool{}}
 }
 
 func (d *decoder) fault(n *yaml.Node, format string, args ...any) {
@@ -84,7 +81,7 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 
 func (d *decoder) decodeSection(n *yaml.Node, section key) {
 	if n.Kind != yaml.MappingNode {
-		d.fault(n, "%s must hold keys, each written as `key: value`", nameOrFile(section.path))
+		d.fault(n, "%s must hold keys, each written as `key: value`; %s", nameOrFile(section.path), keysTaken(section))
 		return
 	}
 	// Merged keys come first, so that the section's own keys win.
@@ -130,47 +127,6 @@ func nameOrFile(path string) string {
 	return path
 }
 
-// hint finds the key that was meant: one spelled nearly so, or else one spelled so in another section.
-func (d *decoder) hint(name string, section key) string {
-	var names []string
-	for _, k := range keysOf(section.value, section.path) {
-		names = append(names, k.name)
-	}
-	if len(names) == 0 {
-		return "it takes no keys"
-	}
-	if best, edits := prose.Nearest(name, names); edits <= 2 {
-		return "did you mean " + best + "?"
-	}
-	if advice, ok := collectorKeys[name]; ok {
-		return "it is the Collector's: " + advice + " (see docs/guide/from-the-collector.md)"
-	}
-	for _, k := range settingsOf(d.root, "") {
-		if strings.HasSuffix("."+k.path, "."+name) || strings.Contains("."+k.path, "."+name+".") {
-			return "did you mean " + k.path + "? Check the indentation"
-		}
-	}
-	return "it takes " + strings.Join(names, ", ")
-}
-
-// collectorKeys tells what to do with the keys that come along when tail_sampling's policies are pasted.
-var collectorKeys = map[string]string{
-	"processors":                        "put only the policies of tail_sampling under sampling",
-	"tail_sampling":                     "put only its policies under sampling",
-	"decision_wait":                     "use window.settle",
-	"decision_wait_after_root_received": "remove it",
-	"decision_cache":                    "use window.hold",
-	"num_traces":                        "use limits.memory and limits.disk",
-	"expected_new_traces_per_sec":       "use limits.memory and limits.disk",
-	"num_shards":                        "use kafka.shards",
-	"block_on_overflow":                 "remove it",
-	"tail_storage":                      "remove it",
-	"maximum_trace_size_bytes":          "remove it",
-	"sample_on_first_match":             "remove it",
-	"sampling_strategy":                 "remove it",
-	"drop_pending_traces_on_shutdown":   "remove it",
-}
-
 // itemsOf takes a lone value for a list of one.
 func itemsOf(n *yaml.Node) []*yaml.Node {
 	if n.Kind == yaml.SequenceNode {
@@ -189,7 +145,9 @@ func (d *decoder) decodeList(n *yaml.Node, k key) {
 	for i, item := range items {
 		entry := key{path: k.path + "[" + strconv.Itoa(i) + "]", secret: k.secret, value: list.Index(i)}
 		d.origins[entry.path] = d.place(item)
+		faultsBefore := len(d.faults)
 		d.decode(item, entry)
+		d.misread[entry.path] = len(d.faults) > faultsBefore
 	}
 	k.value.Set(list)
 }
@@ -205,70 +163,5 @@ func (d *decoder) decodeMap(n *yaml.Node, k key) {
 		entry := key{path: join(k.path, keyText(name)), secret: k.secret, value: reflect.New(t.Elem()).Elem()}
 		d.decode(n.Content[i+1], entry)
 		k.value.SetMapIndex(reflect.ValueOf(name), entry.value)
-	}
-}
-
-func (d *decoder) decodeValue(n *yaml.Node, k key) {
-	t := k.value.Type()
-	if n.Kind == yaml.ScalarNode && !decodesItself(t) {
-		n = loosen(n, t)
-	}
-	value := reflect.New(t)
-	err := n.Decode(value.Interface())
-	if err == nil && value.Elem().CanInt() && n.ShortTag() == "!!float" && !decodesItself(t) && !isWhole(n) {
-		err = errors.New("not a whole number") // the library would cut the fraction off
-	}
-	switch {
-	case err == nil:
-		k.value.Set(value.Elem())
-	case k.secret || n.Kind != yaml.ScalarNode:
-		d.fault(n, "%s: %s", k.path, want(t, err, k.secret))
-	default:
-		d.fault(n, "%s is %q: %s", k.path, n.Value, want(t, err, false))
-	}
-}
-
-// loosen accepts what people and templates write: a number or a boolean in quotes, and 0 for a duration.
-func loosen(n *yaml.Node, t reflect.Type) *yaml.Node {
-	loose := *n
-	switch {
-	case t == reflect.TypeFor[time.Duration]():
-		loose.Tag = "!!str"
-	case t.Kind() >= reflect.Bool && t.Kind() <= reflect.Float64 && n.Value != "":
-		loose.Tag, loose.Style = "", 0
-		if isNull(&loose) {
-			return n
-		}
-	}
-	return &loose
-}
-
-func isWhole(n *yaml.Node) bool {
-	var f float64
-	return n.Decode(&f) == nil && f == float64(int64(f))
-}
-
-// want says what a value of type t looks like.
-func want(t reflect.Type, err error, secret bool) string {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Duration]():
-		return "want a duration with its unit, such as 500ms, 10s or 1h30m"
-	case decodesItself(t) && !secret:
-		if several, ok := errors.AsType[*yaml.TypeError](err); ok {
-			return strings.Join(several.Errors, "; ")
-		}
-		return err.Error()
-	case kind == reflect.Bool:
-		return "want true or false"
-	case kind >= reflect.Int && kind <= reflect.Int64:
-		return "want a whole number"
-	case kind >= reflect.Uint && kind <= reflect.Uint64:
-		return "want a whole number that is not negative"
-	case kind == reflect.Float32 || kind == reflect.Float64:
-		return "want a number"
-	case kind == reflect.Map:
-		return "want keys with their values"
-	default:
-		return "want a single value; put it in quotes if it starts with a bracket"
 	}
 }

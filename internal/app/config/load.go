@@ -1,12 +1,12 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -59,36 +59,15 @@ func parse(path string, text []byte, environ []string, overrides []func(*Config)
 	d.readEnvironment(environ, expander.used)
 	d.override(&config, overrides)
 	for _, fault := range flatten(config.Validate()) {
-		d.faults = append(d.faults, d.locate(fault))
+		if !d.misread[subjectOf(fault)] { // or an entry with a mistyped key would also be called empty
+			d.faults = append(d.faults, d.locate(fault))
+		}
 	}
-	for _, warning := range config.Sampling.Warnings() {
+	for _, warning := range slices.Concat(config.Sampling.Warnings(), config.Incidents.warnings()) {
 		config.Warnings = append(config.Warnings, d.locate(warning))
 	}
 	config.Kafka.SASL.Login, config.Kafka.Exports = loginFor(config.Kafka.SASL), config.Export.Enabled()
 	return config, errors.Join(d.faults...)
-}
-
-// parseYAML returns the one document in text, or nil if there is none.
-func parseYAML(text []byte) (*yaml.Node, error) {
-	var only *yaml.Node
-	documents := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return only, nil
-		case err != nil && strings.Contains(err.Error(), "unknown anchor"):
-			// The library's message quotes the value, which may be a password.
-			return nil, errors.New("a value starts with * and refers to no anchor; put it in quotes")
-		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case only != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document; remove the --- before it", document.Content[0].Line)
-		default:
-			only = document.Content[0]
-		}
-	}
 }
 
 // override applies flags. A setting that they change no longer comes from the file or a variable.
@@ -105,10 +84,15 @@ func (d *decoder) override(config *Config, overrides []func(*Config)) {
 	}
 }
 
-// locate prefixes a fault with the place where the key that opens its message was set.
-func (d *decoder) locate(fault error) error {
+// subjectOf returns the key that opens a fault's message.
+func subjectOf(fault error) string {
 	path, _, _ := strings.Cut(fault.Error(), " ")
-	path = strings.TrimRight(path, ":,")
+	return strings.TrimRight(path, ":,")
+}
+
+// locate prefixes a fault with the place where its subject was set.
+func (d *decoder) locate(fault error) error {
+	path := subjectOf(fault)
 	for path != "" {
 		if origin := d.origins[path]; origin != "" {
 			return fmt.Errorf("%s: %w", origin, fault)

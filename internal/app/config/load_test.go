@@ -68,11 +68,17 @@ func TestFaults(t *testing.T) {
 		{text: "window: 5s", want: "window must hold keys"},
 		{text: "kafka:\n  brokers: {a: 1}", want: "kafka.brokers must be a list"},
 		{text: "name: a\n---\nname: b", want: "c.yaml: line 3: a second YAML document"},
-		{text: "window:\n\tsettle: 1s", want: "c.yaml: line 2"},
+		{text: "window:\n\tsettle: 1s", want: "c.yaml: line 2: found character that cannot start any token (line 2 is indented with a tab"},
+		{text: "```yaml\nname: a\n```", want: "line 1 is a Markdown fence"},
+		{text: "name:\u00a0a\nkafka: {}", want: "line 1 has a no-break space"},
 		{text: "\nwindow:\n  hold: 1s", want: "c.yaml:3: window.hold is 1s and must be at least 10s"},
 		{text: "kafka: {kept_spans_topic: otlp_spans}", want: "each needs a topic of its own"},
 		{text: "kafka: {span_topics: [spanloom.shards]}", want: "an internal topic"},
 		{text: "window: &w {<<: *w}", want: "does an alias refer to itself?"},
+		{text: "incidents: {ignore: [{service: a, until: tomorrow}]}", want: `c.yaml:1: incidents.ignore[0].until is "tomorrow": want a date and a time, such as`},
+		{text: "incidents:\n  ignore:\n    - service: *-worker", want: "c.yaml: line 3: a value starts with *"},
+		{text: "incidents: {alertmanager: 'http://a'}", want: "it takes url, url_file"},
+		{text: "log: {level: loud}", want: `log.level is "loud": want debug, info, warn or error`},
 		{variable: "SPANLOOM_WINDOW_SETTLE=soon", want: `SPANLOOM_WINDOW_SETTLE: window.settle is "soon"`},
 		{variable: "SPANLOOM_KAFKA_SHARDS=-1", want: "SPANLOOM_KAFKA_SHARDS: kafka.shards is -1"},
 		{variable: "SPANLOOM_BROKERS=a:1", want: "did you mean SPANLOOM_KAFKA_BROKERS?"},
@@ -87,6 +93,33 @@ func TestAllFaultsComeAtOnce(t *testing.T) {
 	_, err := load("nam: a\nwindow: {settle: x}\nkafka: {shards: -1, start: now}", "SPANLOOM_LOG_LEVEL=loud")
 	if n := len(flatten(err)); n != 5 {
 		t.Errorf("got %d faults, want 5:\n%v", n, err)
+	}
+}
+
+func TestAMistypedEntryHasOneFault(t *testing.T) {
+	_, err := load("incidents: {ignore: [{servce: a}]}")
+	if n := len(flatten(err)); n != 1 {
+		t.Errorf("got %d faults, want 1:\n%v", n, err)
+	}
+}
+
+func TestTimesAsPeopleWriteThem(t *testing.T) {
+	want := time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
+	for _, text := range []string{
+		"2027-03-01", "'2027-03-01'", "2027-03-01 00:00", "'2027-03-01 00:00:00'", "2027-03-01T00:00:00", "2027-03-01T00:00Z", "2027-03-01T01:00:00+01:00",
+		"2027-03-01 00:00:00Z", "2027-03-01T01:00:00+0100",
+	} {
+		c, err := load("incidents:\n  ignore:\n    - until: " + text)
+		if err != nil || !c.Incidents.Ignore[0].Until.Equal(want) {
+			t.Errorf("%s gave %v, %v", text, c.Incidents.Ignore, err)
+		}
+	}
+}
+
+func TestNoticesWithoutIncidentsGetAWarning(t *testing.T) {
+	c, err := load("incidents:\n  webhook: {url: 'http://chat'}\n  enabled: false")
+	if err != nil || !strings.Contains(fmt.Sprint(c.Warnings), "c.yaml:3: incidents.enabled is false") {
+		t.Errorf("got %v, %v", c.Warnings, err)
 	}
 }
 
