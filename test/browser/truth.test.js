@@ -222,6 +222,46 @@ test("a throttle after the request is not drawn as its own", async (t) => {
   await shows(page, ".lane", "Throttled afterwards");
 });
 
+test("throttling that was not measured is not shown as none", async (t) => {
+  const withSamples = (name, change) => {
+    const changed = samples().trim().split("\n").map(JSON.parse).map(change);
+    const packet = assemble(file("chat", chat()), `--gpu=${file(`${name}-samples`, lines(changed))}`);
+    return visit(t, `${offlinePage(name, packet)}#flow=${IDS.chat}&view=waterfall`);
+  };
+  const blind = await withSamples("blind", (sample) => ({ ...sample, throttle: undefined }));
+  await shows(blind, ".gpu-strip", /Throttlingnot measured$/);
+  await openView(blind, "GPU");
+  await shows(blind, ".virtual-row", /generate.*throttling not measured/);
+  await photograph(blind, "gpu-not-measured");
+
+  const counted = await withSamples("counted", (s, n) => ({ ...s, throttle: undefined, thermal_throttle_total: n }));
+  await shows(counted, ".gpu-strip", /Throttledthermal_violation$/);
+
+  const calm = await withSamples("calm", (sample) => ({ ...sample, throttle: [] }));
+  await openView(calm, "GPU");
+  await shows(calm, ".virtual-row", "generate");
+  assert.doesNotMatch(await calm.locator("main").innerText(), /throttl/i);
+});
+
+test("an open incident's latest figure is not passed off as its whole", async (t) => {
+  const open = incident();
+  const closed = incident({ id: "00000000000000c2", state: "closed", ended_at: open.updated_at });
+  const address = offlinePage("lately", lines([open, closed]));
+  await shows(await visit(t, `${address}#incident=${open.id}`), ".figures", "Requests that fail, lately0% → 100%");
+  await shows(await visit(t, `${address}#incident=${closed.id}`), ".figures", "Requests that fail0% → 60%");
+});
+
+test("the first page is not green while the traffic is not known", async (t) => {
+  const { page } = await visitWith(t, "/", []);
+  await shows(page, "h1.good", "No open incident");
+  const headers = { "Content-Type": "text/plain", "X-Content-Type-Options": "nosniff" };
+  await page.route("**/api/services*", (route) =>
+    route.fulfill({ status: 404, headers, body: "Traffic is not counted." }),
+  );
+  await shows(page, ".traffic", "The traffic is not known");
+  await shows(page, "h1.plain", "No open incident");
+});
+
 for (const [mode, list] of [
   ["offline", `${offline}#list`],
   ["live", `${live.url}/flows`],
@@ -291,6 +331,14 @@ test("long labels of releases stay off the plot", async (t) => {
     assert.ok(y + height <= field.y + 1 && x >= field.x - 2 && x + width <= field.x + field.width + 2);
   }
   await photograph(page, "phone-labels");
+});
+
+test("a table keeps its figures in sight when a phone is turned upright", async (t) => {
+  const page = await visit(t, `${offline}#flow=${IDS.chat}&view=gpu`, { viewport: { width: 780, height: 390 } });
+  await shows(page, ".virtual-row", "generate");
+  await page.setViewportSize(PHONE.viewport);
+  const remarks = page.getByRole("gridcell").filter({ hasText: "hw_thermal" });
+  await eventually(async () => assert.ok(await remarks.evaluate((e) => e.getBoundingClientRect().right <= innerWidth)));
 });
 
 test("on a phone every tab and figure is in sight, and controls fit a finger", async (t) => {

@@ -121,7 +121,7 @@ const noBaselineCard = () =>
 const comparisonCard = (comparison) => {
   const { normal_flows } = comparison;
   /** @type {(ns: number) => HTMLElement} */
-  const signed = (ns) => h("span", { class: ns > 0 ? "worse" : "better" }, change(ns));
+  const signed = (ns) => h("span", { class: ns > 0 ? "worse" : ns < 0 ? "better" : "" }, change(ns));
   return card(
     normal_flows ? `Against normal, from ${plural(normal_flows, "flow")}` : "Against the baseline",
     figures([
@@ -130,7 +130,7 @@ const comparisonCard = (comparison) => {
       ["Change", change(comparison.total_delta_ns)],
     ]),
     !comparison.comparable && h("p", {}, badge("Not comparable", "doubt")),
-    comparison.warnings.map(note),
+    comparison.warnings.map((warning) => h("p", { class: "note" }, sentence(warning))),
     fixedTable("Changes of self time", comparison.spans, [
       { title: "Span", width: "minmax(8rem, 2fr)", value: (delta) => delta.name },
       { title: "Service", value: (delta) => delta.service },
@@ -264,7 +264,7 @@ const provenanceCard = ({ sampling, provenance, revision, supersedes, graph }) =
       ["Pods", places("pod")],
       ["Profiled run", profile && `${profile.run_id} (${profile.phase} on ${profile.device})`],
       ["Timing", profile && words(profile.timing_mode)],
-      ["Tensors, gradients", graph.tensors.length + graph.gradients.length === 0 && "none, as no profiler ran"],
+      ["Tensors", graph.tensors.length + graph.gradients.length === 0 && "none, as no profiler ran"],
     ]),
   );
 };

@@ -129,8 +129,10 @@ function nearestAt(clock, times) {
  * @returns {number} milliseconds since 1970, or NaN
  */
 export function momentOf(text) {
-  const [, count, unit] = /^(\d+)([smh])$/.exec(text) ?? [];
-  return unit ? Date.now() - Number(count) * 1000 * 60 ** "smh".indexOf(unit) : Date.parse(text);
+  /** @type {Record<string, number>} */
+  const seconds = { s: 1, m: 60, h: 3600, d: 86_400 };
+  const [, count, unit] = /^(\d+)([smhd])$/.exec(text) ?? [];
+  return unit ? Date.now() - Number(count) * seconds[unit] * 1000 : Date.parse(text);
 }
 
 /**

@@ -41,17 +41,18 @@ const gpuSpansTable = (host) =>
     { title: "Most memory", value: (use) => use.memory_used_bytes_max, format: bytes },
     {
       title: "Remarks",
-      width: "minmax(8rem, 1.5fr)",
+      width: "minmax(10rem, 2.5fr)",
+      wholeLine: true,
       value: (use) => use.throttled?.join(),
       cell: (use) => gpuRemarks(use),
     },
   ]);
 
 /** @type {(use: GPUSpan) => Child} */
-export const gpuRemarks = ({ xid, faults = [], throttled = [], sample_age_ns, ambiguous, shared }) => [
+export const gpuRemarks = ({ xid, faults = [], throttled, sample_age_ns, ambiguous, shared }) => [
   xid !== undefined && badge(`Xid ${xid}`, "bad"),
   faults.map((fault) => badge(fault, "bad")),
-  throttled.map((reason) => badge(reason, "warn")),
+  throttled ? throttled.map((reason) => badge(reason, "warn")) : badge("throttling not measured", "doubt"),
   sample_age_ns !== undefined && badge(`nearest sample ${duration(sample_age_ns)} away`, "doubt"),
   ambiguous && badge("one of several devices", "doubt"),
   shared && badge("shared"),
@@ -114,7 +115,7 @@ export function deviceLanes(flow, device, range, more = []) {
   const gauges = [
     readingLane(device, range, "utilization", { label: "Utilisation", format: percent, color: 0, top: 1 }),
     readingLane(device, range, "memory_used_bytes", { label: "Memory", format: bytes, color: 1, top: capacity }),
-    throttleLane(device.series, flow.totalNs, range),
+    throttleLane(flow, device, range),
     ...more,
   ];
   return readable(range, `Readings of ${device.device}`, gauges.flat());
@@ -155,25 +156,45 @@ function throttledStretches(series, flowNs) {
 }
 
 /**
- * @param {GPUPoint[]} series
- * @param {number} flowNs
- * @param {TimeRange} range
- * @returns {Gauge[]} none if the device was not throttled in the range
+ * Counters of throttled time are not in the series. They tell only whether each span was throttled.
+ * @param {GPUSpan[]} uses of one device
+ * @returns {Gauge[]} none if they tell that none was
  */
-function throttleLane(series, flowNs, range) {
-  const stretches = throttledStretches(series, flowNs).filter(({ from, to }) => from <= range.to && to >= range.from);
+function throttleSummary(uses) {
+  const reasons = [...new Set(uses.flatMap(({ throttled = [] }) => throttled))];
+  if (reasons.length === 0 && uses.some(({ throttled }) => throttled)) return [];
+  const [state, why] = reasons.length > 0 ? ["Throttled", reasons.join(", ")] : ["Throttling", "not measured"];
+  return [{ element: lane([h("span", {}, state), h("span", { class: "note clip" }, why)], []), read() {} }];
+}
+
+/**
+ * @param {Flow} flow
+ * @param {Device} device
+ * @param {TimeRange} range
+ * @returns {Gauge[]} none if the device is known not to have been throttled in the range
+ */
+function throttleLane({ packet, totalNs }, { device, series }, range) {
+  if (series.every(({ throttle }) => !throttle))
+    return throttleSummary(packet.gpu.spans.filter((use) => use.device === device));
+  const stretches = throttledStretches(series, totalNs).filter(({ from, to }) => from <= range.to && to >= range.from);
   if (stretches.length === 0) return [];
   const marks = stretches.map(({ from, to, when }) =>
     h("i", { class: classes("throttled", when && "faded"), style: place(range, from, to - from) }),
   );
   const [state, why] = [h("span"), h("span", { class: "note clip" })];
+  /** @type {(ns?: number) => string} */
+  const calm = (ns = 0) => (nearestPoint(series, ns).throttle ? "none" : "not measured");
   /** @type {Gauge["read"]} */
   const read = (ns) => {
     const meant = stretches.filter(({ from, to }) => ns === undefined || (from <= ns && ns <= to));
     const outside = meant.every(({ when }) => when) ? [...new Set(meant.map(({ when }) => when))] : [];
     fill(state, meant.length > 0 ? `Throttled ${outside.join(" and ")}`.trim() : "Throttling");
-    fill(why, [...new Set(meant.flatMap(({ reasons }) => reasons))].join(", ") || "none");
+    fill(why, [...new Set(meant.flatMap(({ reasons }) => reasons))].join(", ") || calm(ns));
   };
   read(undefined);
   return [{ element: lane([state, why], marks), read }];
 }
+
+/** @type {(series: GPUPoint[], ns: number) => GPUPoint} */
+const nearestPoint = (series, ns) =>
+  series.reduce((best, point) => (Math.abs(point.time_ns - ns) < Math.abs(best.time_ns - ns) ? point : best));

@@ -117,7 +117,7 @@ export function homePage() {
     news.classList.toggle("urgent", opened > 0);
     news.hidden = !held;
 
-    if (incidents) stateHeadline(headline, incidents, traffic.silent);
+    if (incidents) stateHeadline(headline, incidents, traffic.arriving);
     fill(
       count,
       grouped && [
@@ -201,12 +201,12 @@ function inOldPlaces(old, incidents, groups) {
  * All is said to be well only if that is known.
  * @param {HTMLElement} element
  * @param {IncidentList | Error} list
- * @param {boolean} silent no spans are arriving
+ * @param {boolean} arriving spans are known to be arriving
  * @returns {void}
  */
-function stateHeadline(element, list, silent) {
+function stateHeadline(element, list, arriving) {
   /** @type {[Tone, string]} */
-  let state = [silent ? "plain" : "good", "No open incident"];
+  let state = [arriving ? "good" : "plain", "No open incident"];
   if (list instanceof Error) state = ["doubt", "Incidents cannot be read"];
   else if (isStale("incidents")) state = ["doubt", staleHeadline(list)];
   else if (list.open > 0) state = [pages(list) ? "bad" : "warn", plural(list.open, "open incident")];

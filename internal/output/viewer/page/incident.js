@@ -44,6 +44,9 @@ export const measureName = ({ measure }) => MEASURES[measure] ?? words(measure);
  */
 const isCurrent = ({ severity }) => Boolean(severity);
 
+/** @type {(incident: Incident) => boolean} */
+const showsLatest = (incident) => incident.state === "open" && isCurrent(incident);
+
 /**
  * @param {Suspect} suspect
  * @returns {string} the few words to take in first: who, and what is wrong. Names stand in backticks.
@@ -140,7 +143,7 @@ export const sufferers = ({ flows, estimated }, count = flows) =>
  * @returns {HTMLElement} an open incident's latest figure, or the whole of a closed one's
  */
 export function normalToNow(incident, { unit, normal, now, latest = now }) {
-  const value = incident.state === "open" && isCurrent(incident) ? latest : now;
+  const value = showsLatest(incident) ? latest : now;
   return h(
     "span",
     {},
@@ -148,6 +151,9 @@ export function normalToNow(incident, { unit, normal, now, latest = now }) {
     h("b", { class: "worse" }, measured(unit, value)),
   );
 }
+
+/** @type {(incident: Incident, suspect: Suspect) => string} says which figure `normalToNow` gives */
+export const nowName = (incident, suspect) => measureName(suspect) + (showsLatest(incident) ? ", lately" : "");
 
 /** @type {(suspect: Suspect) => string[]} the pods, hosts and versions that alone are affected */
 export const onlyOn = ({ pods = [], hosts = [], versions = [] }) => [...pods, ...hosts, ...versions];
@@ -170,7 +176,7 @@ export function incidentFigures(incident) {
   const only = onlyOn(suspect);
   /** @type {[string, Child][]} */
   const all = [
-    [measureName(suspect), normalToNow(incident, suspect)],
+    [nowName(incident, suspect), normalToNow(incident, suspect)],
     ["Requests affected", sufferers(incident)],
     ["Failed for their user", isCurrent(incident) && sufferers(incident, incident.failed ?? 0)],
     [change ? `${changeVerb(change)} at ${moment(change.at)}` : "", change && changeName(change)],

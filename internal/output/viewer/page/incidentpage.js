@@ -16,6 +16,7 @@ import {
   incidentTitle,
   measureName,
   normalToNow,
+  nowName,
   onlyOn,
   onlyWhere,
   severityBadges,
@@ -180,7 +181,7 @@ function suspectClaim(incident, index) {
     { class: "suspect-claim" },
     h("p", {}, badge(`${index + 1}. ${words(kind)}`, index === 0 ? "bad" : "warn"), " ", suspicion(suspect)),
     properties([
-      [measureName(suspect), normalToNow(incident, suspect)],
+      [nowName(incident, suspect), normalToNow(incident, suspect)],
       ["Service", LIVE ? h("a", traffic, service) : service],
       ["Noticed by", suspect.caller],
       [suspect.caller ? "Reached at" : "Calls", suspect.peer],

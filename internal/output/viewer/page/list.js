@@ -230,6 +230,6 @@ export const noFlowsYet = () =>
   LIVE
     ? emptyState(
         "No flows yet",
-        "A request appears here once it has been quiet for window.settle and a sampling policy keeps it.",
+        "A request appears here some seconds after its last span, if a sampling policy keeps it. The defaults keep those that fail or are slow.",
       )
     : emptyState("No flows", "The input had no packets. With --keep-all, assemble keeps every flow.");

@@ -6,17 +6,18 @@ import { ABSENT, moment, number, plural } from "./format.js";
 import { reportPage } from "./reportpage.js";
 import { loadModels } from "./source.js";
 import { Table } from "./table.js";
-import { milliseconds, perhapsAbout, serviceName, shareOf, shareText } from "./traffic.js";
+import { milliseconds, perhapsAbout, serviceName, shareOf, shareText, sinceCounting } from "./traffic.js";
 import { bars } from "./trend.js";
 import { twoLines } from "./widgets.js";
 
-/** @typedef {Usage & {name: string, detail: string, series?: Model["series"]}} ModelRow */
+/** @typedef {Usage & {name: string, detail: string, tokens?: number[]}} ModelRow */
 
-/** @type {(model: Model) => ModelRow} */
-const modelRow = (model) => ({
+/** @type {(model: Model, period: TrafficPeriod) => ModelRow} */
+const modelRow = (model, period) => ({
   ...model,
   name: model.model,
   detail: [...new Set(model.services.map(serviceName))].join(", "),
+  tokens: model.series && sinceCounting(model.series.tokens, period),
 });
 
 /** @type {(model: Model) => ModelRow[]} */
@@ -78,7 +79,7 @@ const MODEL_COLUMNS = [
         "div",
         { class: "named" },
         twoLines(h("a", { href: keptFlowsAddress(row), tabindex: -1, title: "Its kept flows" }, row.name), row.detail),
-        row.series && bars(row.series.tokens, `Tokens of ${row.name}`),
+        row.tokens && bars(row.tokens, `Tokens of ${row.name}`),
       ),
   },
   {
@@ -119,8 +120,8 @@ const MODEL_COLUMNS = [
 function howModelsAreCounted(models) {
   const uncounted = models.reduce((sum, model) => sum + model.calls_without_tokens, 0);
   return [
-    "From all spans, kept or not, by the model that answered. Times are medians, and estimates within about 3%.",
-    uncounted > 0 && `≥ lacks the tokens of ${plural(uncounted, "call")} that gave no count.`,
+    "From all spans, kept or not, by the model that answered. Times are medians, to within about 3%.",
+    uncounted > 0 && `≥ marks a sum that lacks some calls: ${plural(uncounted, "call")} gave no token count.`,
     models.some(({ estimated }) => estimated) &&
       "≈ is scaled up from a sample, or is the larger of what a model's callers and its server counted.",
   ]
@@ -144,7 +145,8 @@ export function modelsPage() {
       ["model", "Models"],
       ["service", "By service"],
     ],
-    rowsOf: ({ models }, mode) => (mode === "model" ? models.map(modelRow) : models.flatMap(userRows)),
+    rowsOf: (report, mode) =>
+      report.models.flatMap((model) => (mode === "model" ? modelRow(model, report) : userRows(model))),
     footnoteOf: ({ models }) => howModelsAreCounted(models),
     empty: ["No model calls in this period", "A call counts if its span names a model or gives its tokens."],
   });

@@ -99,6 +99,8 @@ interface Column<T> {
   cell?: (row: T) => Child;
   /** The table starts sorted by this column, the largest first. */
   sorted?: boolean;
+  /** On a phone it has a line of its own. Only a last column may. */
+  wholeLine?: boolean;
 }
 
 type TreeNode = { span: Span; parent?: TreeNode; depth: number; children: number };

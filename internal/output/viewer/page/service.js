@@ -218,7 +218,7 @@ function versionsComparison({ before, after, rows, differences }) {
   return card(
     `Version ${after.version} against ${before.version}`,
     note(`${lifetime(before)} ${lifetime(after)}`),
-    differences === 0 && note("Nothing differs by more than chance would explain, and by enough to matter."),
+    differences === 0 && note("Nothing differs clearly. A small change takes many requests to show."),
     fixedTable("The last two versions", lines, [
       {
         title: "Measure",

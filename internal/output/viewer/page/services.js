@@ -1,7 +1,7 @@
 // Every service, or every entrypoint, over a period. And the line on the first page that says whether traffic arrives.
 
 import { go, readAddress, sectionAddress } from "./address.js";
-import { isStale, keepFresh } from "./connection.js";
+import { keepFresh } from "./connection.js";
 import { h, redraw } from "./dom.js";
 import { moment, plural, rate } from "./format.js";
 import { reportPage } from "./reportpage.js";
@@ -16,6 +16,7 @@ import {
   serviceName,
   shareOf,
   shareText,
+  sinceCounting,
   TRAFFIC_POLL_MS,
 } from "./traffic.js";
 import { bars } from "./trend.js";
@@ -24,7 +25,7 @@ import { twoLines } from "./widgets.js";
 /** After so long without a span, the first page says when the last one came. */
 const SILENCE_MS = 2 * 60_000;
 
-/** @typedef {Activity & {name: string, detail: string, of: Service}} ServiceRow */
+/** @typedef {Activity & {name: string, detail: string, of: Service, counts?: {all: number[], failed: number[]}}} ServiceRow */
 
 /**
  * @param {Service} service
@@ -35,12 +36,16 @@ function serviceAddress({ service, environment }) {
   return sectionAddress("services", { service, environment, since, until });
 }
 
-/** @type {(service: Service) => ServiceRow} */
-const serviceRow = (of) => ({
+/** @type {(service: Service, period: TrafficPeriod) => ServiceRow} */
+const serviceRow = (of, period) => ({
   ...of,
   name: serviceName(of),
   detail: of.versions.map(({ version }) => version).join(", "),
   of,
+  counts: of.series && {
+    all: sinceCounting(of.series.requests, period),
+    failed: sinceCounting(of.series.failed, period),
+  },
 });
 
 /** @type {(service: Service) => ServiceRow[]} */
@@ -58,7 +63,7 @@ const NAME_COLUMN = {
       "div",
       { class: "named" },
       twoLines(h("a", { href: serviceAddress(row.of), tabindex: -1 }, row.name), row.detail),
-      "series" in row && row.of.series && bars(row.of.series.requests, `Requests to ${row.name}`, row.of.series.failed),
+      row.counts && bars(row.counts.all, `Requests to ${row.name}`, row.counts.failed),
     ),
 };
 
@@ -78,7 +83,10 @@ export function servicesPage() {
       ["service", "Services"],
       ["entrypoint", "Entrypoints"],
     ],
-    rowsOf: ({ services }, mode) => (mode === "service" ? services.map(serviceRow) : services.flatMap(entrypointRows)),
+    rowsOf: (report, mode) =>
+      report.services.flatMap((service) =>
+        mode === "service" ? serviceRow(service, report) : entrypointRows(service),
+      ),
     footnoteOf: howServicesAreCounted,
     empty: ["No requests in this period", "Choose a longer one, or send spans."],
   });
@@ -86,20 +94,19 @@ export function servicesPage() {
 
 /**
  * "No open incident" is also what a system says that gets no spans, so the first page shows the traffic beside it.
- * @param {() => void} changed called when `silent` may have changed
- * @returns {{element: HTMLElement, silent: boolean, mounted: Page["mounted"]}}
+ * @param {() => void} changed called when `arriving` may have changed
+ * @returns {{element: HTMLElement, arriving: boolean, mounted: Page["mounted"]}}
  */
 export function trafficLine(changed) {
   const refresh = async () => {
     const report = await loadServices({ since: "15m", entrypoints: "false" }).catch(() => undefined);
-    line.silent = Boolean(report && !hasRecentSpans(report));
-    const unknown = isStale("traffic") ? "The traffic is not known" : "";
-    redraw(line.element, report ?? unknown, () => (report ? trafficSummary(report) : unknown));
+    line.arriving = Boolean(report && hasRecentSpans(report));
+    redraw(line.element, report ?? "", () => (report ? trafficSummary(report) : "The traffic is not known"));
     changed();
   };
   const line = {
     element: h("p", { class: "note traffic" }),
-    silent: false,
+    arriving: false,
     mounted: (/** @type {AbortSignal} */ left) => void keepFresh(left, refresh, TRAFFIC_POLL_MS),
   };
   return line;
@@ -141,6 +148,7 @@ function trafficSummary(report) {
     link(
       `${plural(active.length, "service")} served `,
       h("b", {}, perhapsAbout({ estimated }, rate(sum((service) => service.rate)).replace("/", " requests/"))),
+      active.length > 1 && " between them",
       ` since ${moment(report.counted_from ?? report.from)}`,
       failing !== null && [", and ", h("b", {}, shareText(failing)), " failed"],
     ),

@@ -3,6 +3,7 @@ import { classes, h } from "./dom.js";
 import { ABSENT } from "./format.js";
 import { VirtualList } from "./virtual.js";
 
+const USUAL_ROW_HEIGHT = 30;
 const PHONE_WIDTH = matchMedia("(max-width: 36rem)");
 /** On a phone, a row's first cell has a line of its own, and the others stand below it with their titles. */
 const WRAPPED = { firstLine: 38, line: 36, cellsInLine: 3 };
@@ -36,12 +37,9 @@ export class Table {
     const { sort, order } = this.#inAddress ? readAddress() : {};
     const named = sort ? columns.find((column) => column.key === sort) : undefined;
     this.showOrder(named ?? columns.find((column) => column.sorted), !named || order !== "asc");
-    const lines = Math.ceil((columns.length - 1) / WRAPPED.cellsInLine);
-    const wrapped = { layout: "wrapped", rowHeight: WRAPPED.firstLine + lines * WRAPPED.line };
-    const phone = PHONE_WIDTH.matches ? (options?.phone ?? wrapped) : undefined;
     /** @type {VirtualList<T>} */
     this.list = new VirtualList({
-      rowHeight: 30,
+      rowHeight: USUAL_ROW_HEIGHT,
       draw: (row) =>
         h(
           "div",
@@ -49,13 +47,12 @@ export class Table {
           columns.map((column) => tableCell(column, row)),
         ),
       ...options,
-      ...(phone && { rowHeight: phone.rowHeight }),
     });
     this.list.element.setAttribute("role", "rowgroup");
     this.element = h(
       "div",
       {
-        class: classes("table", options?.open && "clickable", phone?.layout),
+        class: classes("table", options?.open && "clickable"),
         role: "grid",
         "aria-label": label,
         style: {
@@ -66,6 +63,29 @@ export class Table {
       h("div", { class: "table-row table-head", role: "row" }, [...this.#headers.values()]),
       this.list.element,
     );
+    const wholeLines = columns.filter((column) => column.wholeLine).length;
+    const lines = wholeLines + Math.ceil((columns.length - 1 - wholeLines) / WRAPPED.cellsInLine);
+    const phone = options?.phone ?? { layout: "wrapped", rowHeight: WRAPPED.firstLine + lines * WRAPPED.line };
+    this.#followWidth(phone, options?.rowHeight ?? USUAL_ROW_HEIGHT);
+  }
+
+  /**
+   * Changes the layout as a phone is turned, or a window is made narrow.
+   * @param {{layout: string, rowHeight: number}} phone
+   * @param {number} wideRowHeight
+   * @returns {void}
+   */
+  #followWidth(phone, wideRowHeight) {
+    let narrow = false;
+    const layOut = () => {
+      if (narrow === PHONE_WIDTH.matches) return;
+      narrow = PHONE_WIDTH.matches;
+      for (const name of phone.layout.split(" ")) this.element.classList.toggle(name, narrow);
+      this.list.setRowHeight(narrow ? phone.rowHeight : wideRowHeight);
+    };
+    layOut();
+    // Unlike a listener on the media query, this ends with the table. It waits a frame, as the layout resizes the table.
+    new ResizeObserver(() => requestAnimationFrame(layOut)).observe(this.element);
   }
 
   /**
@@ -133,13 +153,13 @@ const leastWidth = (column) => columnWidth(column).replace(/^minmax\(|,.*/g, "")
  * @param {T} row
  * @returns {HTMLElement}
  */
-function tableCell({ title: name, value, format, cell }, row) {
+function tableCell({ title: name, value, format, cell, wholeLine }, row) {
   const content = value(row);
   const text = typeof content === "number" && format ? format(content) : String(content ?? "") || ABSENT;
   const title = typeof content === "string" ? content : undefined;
   return h(
     "div",
-    { role: "gridcell", class: classes(format && "numeric"), title, "data-title": name },
+    { role: "gridcell", class: classes(format && "numeric", wholeLine && "whole-line"), title, "data-title": name },
     cell ? cell(row) : text,
   );
 }

@@ -77,6 +77,14 @@ export function periodReport(usual, load, draw) {
   };
 }
 
+/**
+ * @param {number[]} series
+ * @param {TrafficPeriod} period
+ * @returns {number[]} without the points from before counting began, which would pass for a time with no traffic
+ */
+export const sinceCounting = (series, { from, counted_from = from, step_ms }) =>
+  series.slice(Math.floor((Date.parse(counted_from) - Date.parse(from)) / step_ms));
+
 /** @type {(ms: Maybe<number>) => string} */
 export const milliseconds = (ms) => (ms == null ? ABSENT : duration(ms * 1e6));
 

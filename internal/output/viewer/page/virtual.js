@@ -48,6 +48,19 @@ export class VirtualList {
   }
 
   /**
+   * @param {number} rowHeight
+   * @returns {void}
+   */
+  setRowHeight(rowHeight) {
+    const rowsAbove = this.element.scrollTop / this.#options.rowHeight;
+    this.#options = { ...this.#options, rowHeight };
+    this.element.style.setProperty("--row", `${rowHeight}px`);
+    if (this.items.length === 0) return; // its owner may still be setting up, and not ready for `painted`
+    this.setItems(this.items);
+    this.element.scrollTop = rowsAbove * rowHeight;
+  }
+
+  /**
    * Puts the cursor on a row and scrolls to it; -1 is no row.
    * @param {number} index
    * @returns {void}
