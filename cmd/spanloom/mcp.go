@@ -53,7 +53,7 @@ It answers from the topics, or from files of packets and incidents as assemble, 
 			return err
 		}
 		defer traffic.Close()
-		return serveMCP(cmd, mcpserver.Sources{History: live, Traffic: trafficreport.New(traffic)})
+		return serveMCP(cmd, mcpserver.Sources{History: live, Traffic: trafficreport.New(traffic, nil)})
 	}
 	return cmd
 }

@@ -80,6 +80,12 @@ func (p Plan) Heap() int { return p.Limit - p.Program - p.Mapped - p.Margin }
 // Fetch returns the size of one fetch. The router has two in flight and one waiting, and the shards share a fourth.
 func (p Plan) Fetch() int { return min(p.Fetched/4, 32<<20) }
 
+// ViewerTraffic returns the part of the viewer's share that is for a query of the traffic figures.
+func (p Plan) ViewerTraffic() int { return p.Viewer / 4 }
+
+// ViewerIndex returns the rest of that share, which is for the index of flows and incidents.
+func (p Plan) ViewerIndex() int { return p.Viewer - p.ViewerTraffic() }
+
 // LargestInput returns what one request, record or batch may unpack to. Unpacking takes twice that for a moment.
 func (p Plan) LargestInput() int { return p.Large / 2 }
 

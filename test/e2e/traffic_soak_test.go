@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,16 +15,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spanloom/spanloom/internal/kafka"
+	"github.com/spanloom/spanloom/internal/memory"
 	"github.com/spanloom/spanloom/internal/output/subscribe"
 	"github.com/spanloom/spanloom/internal/output/trafficlog"
 	"github.com/spanloom/spanloom/internal/route/traffic"
 	"github.com/spanloom/spanloom/internal/testing/testkit"
+	"github.com/spanloom/spanloom/internal/text/bytesize"
 )
 
 const (
 	soakServices, soakEntrypoints = 100, 10
 	soakHours                     = 8 * 24 // a week, and the day that its normal is taken from
 	soakRequests                  = 3600   // of each entrypoint in an hour
+	defaultMemory                 = 512 * bytesize.MiB
 )
 
 // fillTraffic writes counts hour by hour and rolls them up. Each service has a release a day, and calls a model.
@@ -63,7 +67,14 @@ func fillTraffic(t *testing.T, d *testkit.Deployment) {
 
 // TestSoakAWeekOfAHundredServices asserts the sums and the memory. It only reports the times.
 func TestSoakAWeekOfAHundredServices(t *testing.T) {
+	for _, limit := range []bytesize.Size{defaultMemory, 96 * bytesize.MiB} {
+		t.Run(limit.String(), func(t *testing.T) { openAWeek(t, limit) })
+	}
+}
+
+func openAWeek(t *testing.T, limit bytesize.Size) {
 	d := testkit.New(t)
+	d.Set("limits.memory=" + limit.String())
 	fillTraffic(t, d)
 	instance := d.Run()
 	idle := instance.Memory("VmHWM")
@@ -83,15 +94,28 @@ func TestSoakAWeekOfAHundredServices(t *testing.T) {
 		t.Logf("%-38s first %v, median %v, %.0f ms of CPU", path, first, times[tries/2], 1000*(cpu()-before)/tries)
 	}
 
-	answer, err := instance.Get("/api/services?since=168h")
-	testkit.Must(t, err)
+	const readers = 16
 	const hours = 7*24 + 1 // the period is widened to whole hours
-	if got, want := gjson.Get(answer, "[services.#,services.0.requests]").Raw, fmt.Sprintf("[%d,%d]", soakServices, hours*soakEntrypoints*soakRequests); got != want {
-		t.Errorf("got %s services and requests, want %s", got, want)
+	want := fmt.Sprintf("[%d,%d]", soakServices, hours*soakEntrypoints*soakRequests)
+	var reading sync.WaitGroup
+	for range readers {
+		reading.Go(func() {
+			answer, err := instance.Get("/api/services?since=168h")
+			if got := gjson.Get(answer, "[services.#,services.0.requests]").Raw; got != want {
+				t.Errorf("got %s services and requests, want %s; error %v", got, want, err)
+			}
+		})
 	}
-	grown := (instance.Memory("VmHWM") - idle) >> 20
-	t.Logf("the peak of resident memory grew by %d MiB", grown)
-	if grown > 64 {
-		t.Error("that is over viewer.memory")
+	reading.Wait()
+
+	peak, plan := int(instance.Memory("VmHWM")), memory.Divide(limit, 1)
+	grown := peak - int(idle)
+	t.Logf("the peak of resident memory grew by %d MiB to %d MiB; the viewer's share is %d MiB", grown>>20, peak>>20, plan.Viewer>>20)
+	if peak > plan.Limit {
+		t.Error("that is over limits.memory")
+	}
+	// Under a lower limit the query is a large job.
+	if limit == defaultMemory && grown > plan.Viewer {
+		t.Error("that is over the viewer's share")
 	}
 }

@@ -9,17 +9,11 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/spanloom/spanloom/internal/app/config"
 	"github.com/spanloom/spanloom/internal/kafka/health"
-	"github.com/spanloom/spanloom/internal/output/history"
-	"github.com/spanloom/spanloom/internal/output/subscribe"
-	"github.com/spanloom/spanloom/internal/output/trafficreport"
-	"github.com/spanloom/spanloom/internal/output/viewer"
 )
 
 func (in *Instance) startHTTP(context.Context) error {
@@ -45,54 +39,6 @@ func (in *Instance) startHTTP(context.Context) error {
 		return server.Close()
 	})
 	return nil
-}
-
-// startViewer returns the routes that not everybody may see, behind their guard.
-func (in *Instance) startViewer(addr net.Addr) (http.Handler, error) {
-	guard, err := viewer.NewGuard(in.Config.Viewer, addr)
-	if err != nil {
-		return nil, err
-	}
-	if guard.Shut() {
-		slog.Warn("the viewer is off, as listen is not a loopback address; set viewer.token to turn it on", "listen", in.Config.Listen)
-	}
-	options, err := in.Config.Kafka.Options()
-	if err != nil {
-		return nil, err
-	}
-	live := history.NewLive(history.Options{
-		Evidence:  subscribe.Topic{Name: in.Config.Kafka.EvidenceTopic, Options: options},
-		Incidents: subscribe.Topic{Name: in.Config.Kafka.IncidentsTopicOf(in.Config.Name), Options: options},
-		Memory:    min(int(in.Config.Viewer.Memory), in.Memory.Viewer), Uses: &in.Memory.ViewerUses, Patience: viewer.Patience,
-		Deployment: in.Config.Name,
-	})
-	in.stops = append(in.stops, func() error {
-		live.Close()
-		return nil
-	})
-	mux := http.NewServeMux()
-	mux.Handle("/", viewer.New(viewer.Options{History: live, Traffic: trafficreport.New(in.traffic), Recall: recallOf(in.Config)}))
-	if in.Config.Pprof {
-		mux.Handle("GET /debug/pprof/", profiles())
-	}
-	return guard.Wrap(mux), nil
-}
-
-// recallOf gives the recall command the settings by which it finds this deployment. It holds no secret.
-func recallOf(cfg config.Config) viewer.Recall {
-	var words []string
-	defaults := config.Default()
-	if cfg.Name != defaults.Name {
-		words = append(words, "SPANLOOM_NAME="+cfg.Name)
-	}
-	if cfg.Kafka.EvidenceTopic != defaults.Kafka.EvidenceTopic {
-		words = append(words, "SPANLOOM_KAFKA_EVIDENCE_TOPIC="+cfg.Kafka.EvidenceTopic)
-	}
-	words = append(words, "spanloom recall")
-	if brokers := strings.Join(cfg.Kafka.Brokers, ","); brokers != defaults.Embedded.Listen {
-		words = append(words, "--brokers", brokers)
-	}
-	return viewer.Recall{HoldMS: cfg.Window.Hold.Milliseconds(), Command: strings.Join(words, " ")}
 }
 
 // routes serves metrics and health to anybody, and leaves the rest to private.

@@ -53,10 +53,10 @@ func (x *Index) Causes(q Query, now time.Time) (Causes, error) {
 		if !f.passes(e) {
 			continue
 		}
-		g := groups[e.kind.Cause.Fingerprint]
+		g := groups[e.template.Cause.Fingerprint]
 		if g == nil {
 			g = &Group{}
-			groups[e.kind.Cause.Fingerprint] = g
+			groups[e.template.Cause.Fingerprint] = g
 		}
 		g.entries = append(g.entries, e)
 		out.Matched++
@@ -83,7 +83,7 @@ func (g *Group) summed() *Group {
 		return cmp.Compare(a.rank, b.rank)
 	}
 	first, last := slices.MinFunc(g.entries, byStart), slices.MaxFunc(g.entries, byStart)
-	g.Cause, g.Count, g.FirstSeen, g.LastSeen, g.Example = last.kind.Cause, len(g.entries), first.started, last.started, last.row()
+	g.Cause, g.Count, g.FirstSeen, g.LastSeen, g.Example = last.template.Cause, len(g.entries), first.started, last.started, last.row()
 	return g
 }
 

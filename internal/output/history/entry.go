@@ -8,7 +8,7 @@ import (
 	"unsafe"
 )
 
-// An entry is a [Row] as it is held: ids as bytes, and its text as the figures that go into a shared pattern.
+// An entry is a [Row] in little memory. Its ids are bytes, and of its text it holds only the numbers and ids that fill a shared template.
 type entry struct {
 	flowKey
 	at              position
@@ -17,7 +17,7 @@ type entry struct {
 	started         time.Time
 	totalMS         float64
 	length          time.Duration // until its last end, which idle time puts beyond its latency
-	kind            *kind
+	template        *template
 	figures         string // of the entrypoint, and then of the headline
 	traces          traceIDs
 	supersedes      traceIDs
@@ -28,8 +28,8 @@ type flowKey struct {
 	segment int64
 }
 
-// A kind is what the rows of like flows have in common. They differ only in figures.
-type kind struct {
+// A template is shared by the rows that differ only in numbers and ids.
+type template struct {
 	Labels
 	entrypoint, headline string // patterns
 	words                string // all that a search can find in it, with the two patterns first
@@ -41,18 +41,18 @@ func (e *entry) row() Row {
 	return Row{
 		ID: e.id.String(), Segment: e.segment, Revision: int(e.revision), Timestamp: e.started,
 		Entrypoint: string(e.appendEntrypoint(nil)), Headline: string(e.appendHeadline(nil)), TotalMS: e.totalMS, Spans: int(e.spans),
-		TraceIDs: e.traces.strings(), Supersedes: e.supersedes.strings(), Labels: e.kind.Labels,
+		TraceIDs: e.traces.strings(), Supersedes: e.supersedes.strings(), Labels: e.template.Labels,
 	}
 }
 
 func (e *entry) appendEntrypoint(to []byte) []byte {
-	to, _ = joinFigures(to, e.kind.entrypoint, e.figures)
+	to, _ = joinFigures(to, e.template.entrypoint, e.figures)
 	return to
 }
 
 func (e *entry) appendHeadline(to []byte) []byte {
-	_, rest := joinFigures(to, e.kind.entrypoint, e.figures)
-	to, _ = joinFigures(to, e.kind.headline, rest)
+	_, rest := joinFigures(to, e.template.entrypoint, e.figures)
+	to, _ = joinFigures(to, e.template.headline, rest)
 	return to
 }
 
@@ -60,7 +60,7 @@ func (e *entry) latency() time.Duration {
 	return time.Duration(e.totalMS*float64(time.Millisecond) + 0.5)
 }
 
-// size estimates the memory that e takes, its kind aside.
+// size estimates the memory that e takes, its template aside.
 func (e *entry) size() int {
 	const slot = 64 // in a map, with its share of the empty ones
 	ids := len(e.traces) + len(e.supersedes)

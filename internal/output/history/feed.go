@@ -42,21 +42,21 @@ type feed struct {
 	wake     chan struct{}
 	backlogs map[int32]*backlog // belongs to run
 
-	mu       sync.Mutex
-	awake    bool
-	woke     time.Time
-	visited  time.Time
-	heard    time.Time // from Kafka
-	asOf     time.Time // the start of the last round that succeeded
-	err      error     // of the last round
-	progress float64
-	absent   bool
-	stalled  string
-	rounded  chan struct{} // closed at the end of a round
+	mu         sync.Mutex
+	awake      bool
+	woke       time.Time
+	visited    time.Time
+	heard      time.Time // from Kafka
+	asOf       time.Time // the start of the last round that succeeded
+	err        error     // of the last round
+	progress   float64
+	absent     bool
+	stalled    string
+	roundEnded chan struct{} // closed at the end of a round
 }
 
 func newFeed(topic subscribe.Topic, s sink) *feed {
-	return &feed{topic: topic, sink: s, wake: make(chan struct{}, 1), backlogs: map[int32]*backlog{}, rounded: make(chan struct{})}
+	return &feed{topic: topic, sink: s, wake: make(chan struct{}, 1), backlogs: map[int32]*backlog{}, roundEnded: make(chan struct{})}
 }
 
 // visit keeps the feed awake. If it had to be woken, visit gives it some time to read the whole topic, or enough of it.
@@ -98,10 +98,10 @@ func (f *feed) await(ctx context.Context, deadline time.Time, met func() bool) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for !met() && f.err == nil && ctx.Err() == nil {
-		rounded := f.rounded
+		roundEnded := f.roundEnded
 		f.mu.Unlock()
 		select {
-		case <-rounded:
+		case <-roundEnded:
 		case <-ctx.Done():
 		}
 		f.mu.Lock()
@@ -166,8 +166,8 @@ func (f *feed) record(began time.Time, progress float64, err error) (awake bool)
 	} else {
 		f.asOf, f.heard, f.progress = began, time.Now(), progress
 	}
-	close(f.rounded)
-	f.rounded = make(chan struct{})
+	close(f.roundEnded)
+	f.roundEnded = make(chan struct{})
 	f.awake = time.Since(f.visited) < idleAfter
 	return f.awake
 }

@@ -59,17 +59,20 @@ func (s *Incidents) List(limit int) IncidentList {
 	list := IncidentList{Incidents: []*evidence.Incident{}, Matched: len(s.held)}
 	for _, h := range s.held {
 		list.Incidents = append(list.Incidents, h.Incident)
-		list.Open += int(isOpen(h.Incident))
+		if h.State == evidence.IncidentOpen {
+			list.Open++
+		}
 	}
 	lastNews := func(i *evidence.Incident) time.Time { return *cmp.Or(i.EndedAt, &i.StartedAt) }
 	slices.SortFunc(list.Incidents, func(a, b *evidence.Incident) int {
-		return cmp.Or(cmp.Compare(isOpen(b), isOpen(a)), lastNews(b).Compare(lastNews(a)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(openness(b), openness(a)), lastNews(b).Compare(lastNews(a)), cmp.Compare(a.ID, b.ID))
 	})
 	list.Incidents = list.Incidents[:min(len(list.Incidents), limit)]
 	return list
 }
 
-func isOpen(i *evidence.Incident) int64 { return one(i.State == evidence.IncidentOpen) }
+// openness is 1 for an open incident and 0 for a closed one, to sort by.
+func openness(i *evidence.Incident) int64 { return boolToInt(i.State == evidence.IncidentOpen) }
 
 func (s *Incidents) add(h heldIncident) error {
 	if h.Schema != evidence.IncidentSchema || h.ID == "" || len(h.Suspects) == 0 {
@@ -91,7 +94,7 @@ func (s *Incidents) add(h heldIncident) error {
 	s.bytes += h.size - old.size
 	for s.maxBytes > 0 && s.bytes > s.maxBytes {
 		first := slices.MinFunc(slices.Collect(maps.Values(s.held)), func(a, b heldIncident) int {
-			return cmp.Or(cmp.Compare(isOpen(a.Incident), isOpen(b.Incident)), a.published.Compare(b.published))
+			return cmp.Or(cmp.Compare(openness(a.Incident), openness(b.Incident)), a.published.Compare(b.published))
 		})
 		delete(s.held, first.ID)
 		s.bytes, s.horizon = s.bytes-first.size, first.published

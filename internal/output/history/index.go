@@ -22,12 +22,12 @@ type Index struct {
 	maxBytes int
 	uses     *atomic.Int64 // or nil
 
-	mu       sync.RWMutex
-	entries  map[flowKey]*entry
-	kinds    map[uint64]*kind
-	absorbed map[traceID]time.Time // until when each superseded id is part of another flow
-	bytes    int
-	horizon  int64 // once it has been full, the rank below which it holds nothing
+	mu        sync.RWMutex
+	entries   map[flowKey]*entry
+	templates map[uint64]*template
+	absorbed  map[traceID]time.Time // until when each superseded id is part of another flow
+	bytes     int
+	horizon   int64 // once it has been full, the rank below which it holds nothing
 }
 
 func (x *Index) add(p *evidence.Packet, at position, rank int64) error {
@@ -54,45 +54,50 @@ func (x *Index) add(p *evidence.Packet, at position, rank int64) error {
 		return nil
 	}
 	if x.entries == nil {
-		x.entries, x.kinds, x.absorbed = map[flowKey]*entry{}, map[uint64]*kind{}, map[traceID]time.Time{}
+		x.entries, x.templates, x.absorbed = map[flowKey]*entry{}, map[uint64]*template{}, map[traceID]time.Time{}
 	}
 	if old != nil {
 		x.remove(old)
 	}
-	e.kind = x.intern(&kind{Labels: row.Labels, entrypoint: entrypoint, headline: headline})
+	e.template = x.intern(&template{Labels: row.Labels, entrypoint: entrypoint, headline: headline})
 	x.entries[e.flowKey] = e
 	x.absorb(e)
-	x.bytes += e.size()
-	if x.uses != nil {
-		x.uses.Store(int64(x.bytes))
-	}
+	x.grow(e.size())
 	if x.maxBytes > 0 && x.bytes > x.maxBytes {
 		x.shrink()
 	}
 	return nil
 }
 
-var kindSeed = maphash.MakeSeed()
+// grow counts bytes that the index has taken, or if they are negative, freed.
+func (x *Index) grow(bytes int) {
+	x.bytes += bytes
+	if x.uses != nil {
+		x.uses.Add(int64(bytes))
+	}
+}
 
-// intern returns the held kind that equals k, and counts one more entry of it.
-func (x *Index) intern(k *kind) *kind {
+var templateSeed = maphash.MakeSeed()
+
+// intern returns the held template that equals t, and counts one more entry of it.
+func (x *Index) intern(t *template) *template {
 	var shown string
-	for _, list := range [][]string{{k.entrypoint, k.headline, k.Service}, k.Services, k.Reasons, k.Findings, k.Gaps, k.Versions, k.Tags} {
+	for _, list := range [][]string{{t.entrypoint, t.headline, t.Service}, t.Services, t.Reasons, t.Findings, t.Gaps, t.Versions, t.Tags} {
 		shown += strings.Join(list, "\t") + "\n"
 	}
-	identity := strings.Join(append([]string{shown, k.Incident, k.Cause.Fingerprint}, k.Faults...), "\n")
-	k.key = maphash.String(kindSeed, identity)
-	if held := x.kinds[k.key]; held != nil {
-		k = held
+	identity := strings.Join(append([]string{shown, t.Incident, t.Cause.Fingerprint}, t.Faults...), "\n")
+	t.key = maphash.String(templateSeed, identity)
+	if held := x.templates[t.key]; held != nil {
+		t = held
 	} else {
 		const fixed = 640 // the struct, the headers of its strings, and its slot
-		k.words = searchable(shown)
-		k.size = fixed + 2*len(identity) + len(k.Cause.Service) + len(k.Cause.Operation) + len(k.Cause.Peer)
-		x.kinds[k.key] = k
-		x.bytes += k.size
+		t.words = searchable(shown)
+		t.size = fixed + 2*len(identity) + len(t.Cause.Service) + len(t.Cause.Operation) + len(t.Cause.Peer)
+		x.templates[t.key] = t
+		x.grow(t.size)
 	}
-	k.entries++
-	return k
+	t.entries++
+	return t
 }
 
 func (x *Index) absorb(e *entry) {
@@ -106,11 +111,11 @@ func (x *Index) absorb(e *entry) {
 
 func (x *Index) remove(e *entry) {
 	delete(x.entries, e.flowKey)
-	x.bytes -= e.size()
-	e.kind.entries--
-	if e.kind.entries == 0 {
-		delete(x.kinds, e.kind.key)
-		x.bytes -= e.kind.size
+	x.grow(-e.size())
+	e.template.entries--
+	if e.template.entries == 0 {
+		delete(x.templates, e.template.key)
+		x.grow(-e.template.size)
 	}
 }
 
@@ -148,7 +153,8 @@ func (x *Index) retain(held subscribe.Stretch) {
 func (x *Index) reset() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.entries, x.kinds, x.absorbed, x.bytes, x.horizon = nil, nil, nil, 0, 0
+	x.grow(-x.bytes)
+	x.entries, x.templates, x.absorbed, x.horizon = nil, nil, nil, 0
 }
 
 // superseded reports that another flow has absorbed e. An id may come back after that flow has ended; that segment stands.
@@ -178,14 +184,16 @@ func (x *Index) find(trace string, segment int64) (at position, found bool) {
 		if !e.has(id) || segment != subscribe.AnySegment && e.segment != segment {
 			continue
 		}
-		if merit := []int64{one(!x.superseded(e)), one(e.id == id), e.rank, e.segment}; slices.Compare(merit, best) > 0 {
-			best, at, found = merit, e.at, true
+		// Prefer a current flow, then one that began with the trace, then the newest.
+		preference := []int64{boolToInt(!x.superseded(e)), boolToInt(e.id == id), e.rank, e.segment}
+		if slices.Compare(preference, best) > 0 {
+			best, at, found = preference, e.at, true
 		}
 	}
 	return at, found
 }
 
-func one(b bool) int64 {
+func boolToInt(b bool) int64 {
 	if b {
 		return 1
 	}

@@ -31,9 +31,9 @@ type Listing struct {
 	Facets map[string][]string `json:"facets"`
 }
 
-// A place is where an entry stands in some order. A cursor is a place, so
+// A sortKey is where an entry stands in some order. A cursor is a sortKey, so
 // pages neither repeat nor skip a flow when others arrive between them.
-type place struct {
+type sortKey struct {
 	Text    []byte
 	Number  int64
 	Rank    int64
@@ -42,7 +42,7 @@ type place struct {
 	Segment int64
 }
 
-func (a place) compare(b place) int {
+func (a sortKey) compare(b sortKey) int {
 	if c := cmp.Or(bytes.Compare(a.Text, b.Text), cmp.Compare(a.Number, b.Number), cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Started, b.Started)); c != 0 {
 		return c
 	}
@@ -63,13 +63,13 @@ var sortings = map[string]sorting{
 	"traces":     {number: func(e *entry) int64 { return int64(len(e.traces)) }},
 	"entrypoint": {text: (*entry).appendEntrypoint},
 	"finding":    {text: (*entry).appendHeadline},
-	"reason":     {text: func(e *entry, to []byte) []byte { return append(to, strings.Join(e.kind.Reasons, ", ")...) }},
+	"reason":     {text: func(e *entry, to []byte) []byte { return append(to, strings.Join(e.template.Reasons, ", ")...) }},
 }
 
-// placeOf writes the text to scratch.
-func (s sorting) placeOf(e *entry, scratch []byte) place {
+// keyOf writes the text to scratch.
+func (s sorting) keyOf(e *entry, scratch []byte) sortKey {
 	const deciding = 256 // bytes of a text; a cursor must fit an address
-	p := place{Rank: e.rank, Started: e.started.UnixMicro(), ID: e.id, Segment: e.segment}
+	p := sortKey{Rank: e.rank, Started: e.started.UnixMicro(), ID: e.id, Segment: e.segment}
 	if s.text == nil {
 		p.Number = s.number(e)
 	} else {
@@ -83,15 +83,15 @@ func (s sorting) placeOf(e *entry, scratch []byte) place {
 type page struct {
 	sorting
 	direction int // -1 for descending
-	after     *place
+	after     *sortKey
 	limit     int
-	best      []placed
+	best      []candidate
 	scratch   [1024]byte
-	cutoff    *place // of the first that is known not to make the page
+	cutoff    *sortKey // of the first that is known not to make the page
 }
 
-type placed struct {
-	place
+type candidate struct {
+	sortKey
 	entry *entry
 }
 
@@ -119,24 +119,24 @@ func newPage(q Query, most int) (*page, error) {
 	return p, nil
 }
 
-func (p *page) order(a, b place) int { return p.direction * a.compare(b) }
+func (p *page) order(a, b sortKey) int { return p.direction * a.compare(b) }
 
 func (p *page) offer(e *entry) {
-	here := p.placeOf(e, p.scratch[:0])
+	here := p.keyOf(e, p.scratch[:0])
 	if p.after != nil && p.order(here, *p.after) <= 0 || p.cutoff != nil && p.order(here, *p.cutoff) > 0 {
 		return
 	}
 	here.Text = bytes.Clone(here.Text)
-	p.best = append(p.best, placed{here, e})
+	p.best = append(p.best, candidate{here, e})
 	if len(p.best)/2 > p.limit {
 		p.trim()
 	}
 }
 
 func (p *page) trim() {
-	slices.SortFunc(p.best, func(a, b placed) int { return p.order(a.place, b.place) })
+	slices.SortFunc(p.best, func(a, b candidate) int { return p.order(a.sortKey, b.sortKey) })
 	if len(p.best) > p.limit {
-		p.cutoff, p.best = new(p.best[p.limit].place), p.best[:p.limit]
+		p.cutoff, p.best = new(p.best[p.limit].sortKey), p.best[:p.limit]
 	}
 }
 
@@ -161,7 +161,7 @@ func (x *Index) list(q Query, now time.Time, most int) (Listing, error) {
 	}
 	p.trim()
 	if p.cutoff != nil {
-		cursor, _ := json.Marshal(p.best[p.limit-1].place) // it has only text and integers
+		cursor, _ := json.Marshal(p.best[p.limit-1].sortKey) // it has only text and integers
 		out.Next = base64.RawURLEncoding.EncodeToString(cursor)
 	}
 	for _, listed := range p.best {
@@ -171,10 +171,10 @@ func (x *Index) list(q Query, now time.Time, most int) (Listing, error) {
 }
 
 func (x *Index) facets() map[string][]string {
-	facet := func(valuesOf func(*kind) []string) []string {
+	facet := func(valuesOf func(*template) []string) []string {
 		seen := map[string]bool{}
-		for _, k := range x.kinds {
-			for _, value := range valuesOf(k) {
+		for _, t := range x.templates {
+			for _, value := range valuesOf(t) {
 				seen[value] = true
 			}
 		}
@@ -183,10 +183,10 @@ func (x *Index) facets() map[string][]string {
 		return values[:min(len(values), maxFacetValues)]
 	}
 	return map[string][]string{
-		"service": facet(func(k *kind) []string { return k.Services }),
-		"reason":  facet(func(k *kind) []string { return k.Reasons }),
-		"finding": facet(func(k *kind) []string { return k.Findings }),
-		"gap":     facet(func(k *kind) []string { return k.Gaps }),
-		"version": facet(func(k *kind) []string { return k.Versions }),
+		"service": facet(func(t *template) []string { return t.Services }),
+		"reason":  facet(func(t *template) []string { return t.Reasons }),
+		"finding": facet(func(t *template) []string { return t.Findings }),
+		"gap":     facet(func(t *template) []string { return t.Gaps }),
+		"version": facet(func(t *template) []string { return t.Versions }),
 	}
 }

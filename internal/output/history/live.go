@@ -31,7 +31,7 @@ type Options struct {
 	Deployment string
 	// Memory bounds the index, in bytes.
 	Memory int
-	// Uses, if set, is kept at the bytes that the index of flows takes.
+	// Uses, if set, rises and falls with the bytes that the index of flows takes.
 	Uses *atomic.Int64
 	// Patience is how long the first question after a pause waits for the whole topic to be read.
 	Patience time.Duration
@@ -95,30 +95,32 @@ func (l *Live) Incident(ctx context.Context, id string) (*evidence.Incident, err
 
 // Packet reads a packet from the topic. One that the index lacks is searched for, unless the index is whole.
 func (l *Live) Packet(ctx context.Context, traceID string, segment int64) (*evidence.Packet, error) {
-	var at position
-	var found bool
-	look := func() bool {
-		at, found = l.index.find(traceID, segment)
+	isIndexed := func() bool {
+		_, found := l.index.find(traceID, segment)
 		return found
 	}
-	if _, err := l.flowFeed.visit(ctx, l.patience, look); err != nil {
+	if _, err := l.flowFeed.visit(ctx, l.patience, isIndexed); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, SearchTimeout)
 	defer cancel()
-	look()
+	at, found := l.index.find(traceID, segment)
 	if !found {
 		whole := l.flowFeed.refresh(ctx)
-		look()
+		at, found = l.index.find(traceID, segment)
 		if !found && whole {
 			return nil, subscribe.ErrNotFound
 		}
 	}
 	topic := l.flowFeed.topic
-	turn, read := l.fetching, func() (*evidence.Packet, error) { return fetch(ctx, topic, at) }
-	if !found {
-		turn, read = l.searching, func() (*evidence.Packet, error) { return topic.Find(ctx, traceID, segment) }
+	if found {
+		return l.readInTurn(ctx, l.fetching, func() (*evidence.Packet, error) { return fetch(ctx, topic, at) })
 	}
+	return l.readInTurn(ctx, l.searching, func() (*evidence.Packet, error) { return topic.Find(ctx, traceID, segment) })
+}
+
+// readInTurn calls read once a semaphore has room.
+func (l *Live) readInTurn(ctx context.Context, turn chan struct{}, read func() (*evidence.Packet, error)) (*evidence.Packet, error) {
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()
@@ -132,6 +134,6 @@ func (l *Live) Packet(ctx context.Context, traceID string, segment int64) (*evid
 	case ctx.Err() != nil:
 		return nil, ErrSearchLimit
 	default:
-		return nil, fmt.Errorf("search %s: %w", topic.Name, err)
+		return nil, fmt.Errorf("search %s: %w", l.flowFeed.topic.Name, err)
 	}
 }

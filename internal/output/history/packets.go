@@ -32,9 +32,10 @@ func (x *Index) read(ctx context.Context, log *subscribe.Log, s subscribe.Stretc
 		var err error
 		if p == nil {
 			name := nameOf(record)
-			if _, begun := firsts[name]; !begun && record.Offset >= s.To {
-				return true
-			} else if !begun {
+			if _, begun := firsts[name]; !begun {
+				if record.Offset >= s.To {
+					return true
+				}
 				firsts[name] = at
 			}
 			at = firsts[name]

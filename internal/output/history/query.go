@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spanloom/spanloom/internal/output/packetline"
+	"github.com/spanloom/spanloom/internal/text/moment"
 	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
@@ -47,11 +47,11 @@ type filter struct {
 	since, until time.Time
 	trace        *traceID
 	words        []string
-	verdicts     map[*kind]verdict
+	verdicts     map[*template]verdict
 	scratch      []byte
 }
 
-// A verdict is what can be said of all entries of a kind.
+// A verdict is what can be said of all entries of a template.
 type verdict struct {
 	possible bool
 	words    [][]byte // that an entry must have among its figures
@@ -69,13 +69,13 @@ func PastedTrace(text string) string {
 }
 
 func newFilter(q Query, now time.Time) (f *filter, err error) {
-	f = &filter{Query: q, verdicts: map[*kind]verdict{}}
+	f = &filter{Query: q, verdicts: map[*template]verdict{}}
 	f.Zone = cmp.Or(f.Zone, time.UTC)
-	f.since, err = ParseMoment("since", q.Since, now)
+	f.since, err = moment.Parse("since", q.Since, now)
 	if err != nil {
 		return nil, err
 	}
-	f.until, err = ParseMoment("until", q.Until, now)
+	f.until, err = moment.Parse("until", q.Until, now)
 	if err != nil {
 		return nil, err
 	}
@@ -97,21 +97,6 @@ func newFilter(q Query, now time.Time) (f *filter, err error) {
 	return f, nil
 }
 
-// ParseMoment reads the parameter called name: a time in RFC 3339, or a time ago. An empty one is the zero time.
-func ParseMoment(name, text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := time.ParseDuration(text); err == nil {
-		return now.Add(-ago.Abs()), nil
-	}
-	// An address turns the plus of a zone into a space.
-	if t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")); err == nil {
-		return t, nil
-	}
-	return time.Time{}, fmt.Errorf("%s is %.40q and must be a time such as 2026-03-01T10:42:00Z, or a time ago such as 15m", name, text)
-}
-
 var unseen = strings.NewReplacer("`", "", ",", "")
 
 // searchable takes out what a reader does not see or would not type: case, the marks around names, and commas.
@@ -120,25 +105,27 @@ func searchable(text string) string {
 }
 
 func (f *filter) passes(e *entry) bool {
-	if e.started.Before(f.since) && f.Since != "" || e.started.After(f.until) && f.Until != "" || f.trace != nil && !e.has(*f.trace) {
+	tooEarly := f.Since != "" && e.started.Before(f.since)
+	tooLate := f.Until != "" && e.started.After(f.until)
+	if tooEarly || tooLate || f.trace != nil && !e.has(*f.trace) {
 		return false
 	}
-	v, tried := f.verdicts[e.kind]
+	v, tried := f.verdicts[e.template]
 	if !tried {
-		v = f.try(e.kind)
-		f.verdicts[e.kind] = v
+		v = f.try(e.template)
+		f.verdicts[e.template] = v
 	}
 	return v.possible && (len(v.words) == 0 || f.inFigures(e, v.words))
 }
 
-func (f *filter) try(k *kind) (v verdict) {
+func (f *filter) try(t *template) (v verdict) {
 	has := func(wanted string, values ...string) bool { return wanted == "" || slices.Contains(values, wanted) }
 	isVersion := func(v string) bool { return v == f.Version || strings.HasSuffix(v, "@"+f.Version) }
-	v.possible = has(f.Service, k.Services...) && has(f.Reason, k.Reasons...) && has(f.Finding, k.Findings...) && has(f.Gap, k.Gaps...) &&
-		(has(f.Cause, k.Cause.Fingerprint) || has(f.Cause, k.Faults...)) && has(f.Group, k.Cause.Fingerprint) &&
-		(f.Version == "" || slices.ContainsFunc(k.Versions, isVersion))
+	v.possible = has(f.Service, t.Services...) && has(f.Reason, t.Reasons...) && has(f.Finding, t.Findings...) && has(f.Gap, t.Gaps...) &&
+		(has(f.Cause, t.Cause.Fingerprint) || has(f.Cause, t.Faults...)) && has(f.Group, t.Cause.Fingerprint) &&
+		(f.Version == "" || slices.ContainsFunc(t.Versions, isVersion))
 	for _, word := range f.words {
-		if !strings.Contains(k.words, word) {
+		if !strings.Contains(t.words, word) {
 			v.possible = v.possible && mayBeFigure(word)
 			v.words = append(v.words, []byte(word))
 		}
@@ -153,7 +140,7 @@ func mayBeFigure(word string) bool {
 
 // inFigures reports whether all the words are in a row once its figures are in place.
 func (f *filter) inFigures(e *entry, words [][]byte) bool {
-	text, _ := joinFigures(f.scratch[:0], e.kind.words, e.figures)
+	text, _ := joinFigures(f.scratch[:0], e.template.words, e.figures)
 	text = e.started.In(f.Zone).AppendFormat(append(text, '\n'), time.DateTime)
 	text = append(append(text, '\n'), prose.Duration(int64(e.latency()))...)
 	text = strconv.AppendInt(append(text, '\n'), int64(e.spans), 10)

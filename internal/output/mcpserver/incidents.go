@@ -32,10 +32,10 @@ type incidentLine struct {
 
 func (t tools) listIncidents(ctx context.Context, _ *mcp.CallToolRequest, r incidentsRequest) (*mcp.CallToolResult, any, error) {
 	incidents, status, err := t.source.Incidents(ctx)
+	if err != nil {
+		return nil, nil, explain(err)
+	}
 	return reply(func(items int) (answer, error) {
-		if err != nil {
-			return answer{}, explain(err)
-		}
 		list, lines := incidents.List(min(items, cmp.Or(int(r.Limit), usualIncidents))), []incidentLine{}
 		for _, i := range list.Incidents {
 			lines = append(lines, incidentLine{
@@ -44,7 +44,11 @@ func (t tools) listIncidents(ctx context.Context, _ *mcp.CallToolRequest, r inci
 			})
 		}
 		a := answer{Caveat: caveat(status), Data: map[string]any{"open": list.Open, "matched": list.Matched, "incidents": lines}}
-		if list.Open == 0 {
+		switch {
+		case list.Open > 0:
+		case a.Caveat != "":
+			a.More = "No open incident is known, but see the caveat. list_services shows whether traffic is arriving."
+		default:
 			a.More = "No incident is open. list_services shows whether traffic is arriving, and search_flows finds single flows that failed or were slow."
 		}
 		return a, nil

@@ -58,6 +58,9 @@ func (t tools) listServices(ctx context.Context, _ *mcp.CallToolRequest, r traff
 			return nil, nil, explain(err)
 		}
 	}
+	if len(report.Services) == 0 {
+		hint = noTrafficHint(r.Query)
+	}
 	return reply(func(items int) (answer, error) {
 		page, more := pageOf(report.Services, r.Offset, items)
 		data["services"] = page
@@ -93,9 +96,20 @@ func (t tools) listModels(ctx context.Context, _ *mcp.CallToolRequest, r traffic
 	}
 	return reply(func(items int) (answer, error) {
 		page, more := pageOf(report.Models, r.Offset, items)
+		if len(report.Models) == 0 {
+			more = noTrafficHint(r.Query)
+		}
 		data := map[string]any{"from": report.From, "to": report.To, "models": page}
 		return answer{Caveat: trafficCaveat + countedFrom(report.Period), More: more, Data: data}, nil
 	})
+}
+
+// noTrafficHint keeps a mistyped name from passing for an outage.
+func noTrafficHint(q trafficreport.Query) string {
+	if q.Service != "" || q.Environment != "" {
+		return "Nothing was counted under that name in this period. Names must match exactly: leave out service and environment to list them."
+	}
+	return "Nothing was counted in this period. Set since for a longer one."
 }
 
 func countedFrom(p trafficreport.Period) string {

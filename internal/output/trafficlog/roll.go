@@ -59,15 +59,15 @@ func (l *Log) Maintain(ctx context.Context, report func(error)) {
 // If another instance gets in its way, it leaves the rest to that one or to the next round.
 func (l *Log) RollUp(ctx context.Context, now time.Time) error {
 	for level := countsLevel + 1; level < len(levels); level++ {
-		for more, continuing := true, false; more; continuing = true {
-			var err error
-			more, err = l.rollUpOnce(ctx, level, now, continuing)
-			if errors.Is(err, errRaced) {
-				return nil // two that tried again at once could spoil each other's roll-ups for ever
-			}
-			if err != nil {
-				return err
-			}
+		more, err := l.rollUpOnce(ctx, level, now, false)
+		for more && err == nil {
+			more, err = l.rollUpOnce(ctx, level, now, true)
+		}
+		if errors.Is(err, errRaced) {
+			return nil // two that tried again at once could spoil each other's roll-ups for ever
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

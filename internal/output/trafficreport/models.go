@@ -70,12 +70,15 @@ func (r *Reporter) Models(ctx context.Context, q Query, now time.Time) (report M
 	wanted := func(key traffic.Key) bool {
 		return q.selects(key) && (key.Kind == traffic.ModelClient || key.Kind == traffic.ModelServer)
 	}
-	err = r.inTurn(ctx, func(ctx context.Context) error {
-		sums := modelSums{period: periodOf(period, now), series: map[string]*sidedSeries{}}
-		hasOlder, err := r.source.Scan(ctx, period, wanted, sums.add)
+	sums := modelSums{period: periodOf(period, now), series: map[string]*sidedSeries{}}
+	err = r.run(ctx, sums.size, func(ctx context.Context, source Source) error {
+		hasOlder, err := source.Scan(ctx, period, wanted, sums.add)
+		if err != nil {
+			return err
+		}
 		sums.period.noteStart(firstIn(&sums.rows), hasOlder)
 		report = sums.report()
-		return err
+		return nil
 	})
 	return report, err
 }
@@ -88,6 +91,12 @@ type modelSums struct {
 
 // sidedSeries has a model's tokens as its callers counted them, and as its servers did.
 type sidedSeries struct{ clients, servers []int64 }
+
+func (s *modelSums) size() int {
+	const seriesOfModel = 2
+	totals := len(s.series)
+	return (s.rows.Len()+totals)*modelRowBytes + len(s.series)*seriesOfModel*(maxPoints+1)*pointBytes
+}
 
 func (s *modelSums) add(key traffic.Key, f *traffic.Figures) {
 	if s.series[traffic.ModelLabel(key)] == nil && len(s.series) >= maxModels {
@@ -130,7 +139,7 @@ func (s *modelSums) report() Models {
 }
 
 func (s *sidedSeries) larger() *TokenSeries {
-	if s == nil {
+	if s == nil { // the table has put the model under traffic.Other
 		return nil
 	}
 	for i := range s.clients {

@@ -66,11 +66,11 @@ type Series struct {
 
 // serviceSums adds up the rows of a period, and of the time before it.
 type serviceSums struct {
-	period, normal Period
-	now, before    traffic.Table // not divided by time or version
-	lastBefore     map[*traffic.Figures]int64
-	series         map[*traffic.Figures]*Series
-	versions       map[*traffic.Figures]*versions
+	period, normal  Period
+	current, before traffic.Table // not divided by time or version
+	lastBefore      map[*traffic.Figures]int64
+	series          map[*traffic.Figures]*Series
+	versions        map[*traffic.Figures]*versions
 }
 
 // Services reports on the services. Unless entrypoints is set it leaves those out, which is quicker.
@@ -82,9 +82,9 @@ func (r *Reporter) Services(ctx context.Context, q Query, entrypoints bool, now 
 	wanted := func(key traffic.Key) bool {
 		return q.selects(key) && (key.Kind == traffic.Service || key.Kind == traffic.Entrypoint && entrypoints)
 	}
-	err = r.inTurn(ctx, func(ctx context.Context) error {
-		sums := newServiceSums(period, now)
-		if err := sums.read(ctx, r.source, period, wanted); err != nil {
+	sums := newServiceSums(period, now)
+	err = r.run(ctx, sums.size, func(ctx context.Context, source Source) error {
+		if err := sums.read(ctx, source, period, wanted); err != nil {
 			return err
 		}
 		report = sums.report()
@@ -101,6 +101,12 @@ func newServiceSums(period trafficlog.Period, now time.Time) *serviceSums {
 	}
 }
 
+func (s *serviceSums) size() int {
+	const seriesOfService = 4
+	rows := s.current.Len() + s.before.Len()
+	return rows*(rowBytes+histogramBytes) + len(s.series)*seriesOfService*(maxPoints+1)*pointBytes
+}
+
 func (s *serviceSums) read(ctx context.Context, source Source, period trafficlog.Period, wanted func(traffic.Key) bool) error {
 	// Normal may end a little before the period begins, and a service may have been last seen in between.
 	earlier := period.Before()
@@ -114,7 +120,7 @@ func (s *serviceSums) read(ctx context.Context, source Source, period trafficlog
 	if err == nil && !oneScan {
 		_, err = source.Scan(ctx, period, wanted, s.add)
 	}
-	s.period.noteStart(firstIn(&s.now), hasOlder || len(s.lastBefore) > 0)
+	s.period.noteStart(firstIn(&s.current), hasOlder || len(s.lastBefore) > 0)
 	s.normal.noteStart(firstIn(&s.before), hasOlder)
 	return err
 }
@@ -133,7 +139,7 @@ func undivided(key traffic.Key) traffic.Key {
 }
 
 func (s *serviceSums) add(key traffic.Key, f *traffic.Figures) {
-	row := s.now.Row(undivided(key))
+	row := s.current.Row(undivided(key))
 	row.Add(f)
 	if key.Kind != traffic.Service {
 		return
@@ -152,15 +158,19 @@ func (s *serviceSums) add(key traffic.Key, f *traffic.Figures) {
 }
 
 func (s *serviceSums) addEarlier(key traffic.Key, f *traffic.Figures) {
-	row := s.now.Row(undivided(key)) // so that one which has gone silent is listed
+	row := s.current.Row(undivided(key)) // so that one which has gone silent is listed
 	s.lastBefore[row] = max(s.lastBefore[row], f.Last)
 	if key.Time < s.normal.To.UnixMilli() {
 		s.before.Row(undivided(key)).Add(f)
 	}
 }
 
+// finished turns the sums of latency into means. A service with no spans in the period has a nil series.
 func (s *Series) finished() *Series {
-	for i := 0; s != nil && i < len(s.timed); i++ {
+	if s == nil {
+		return nil
+	}
+	for i := range s.timed {
 		s.MeanMS[i] = rounded(s.MeanMS[i] / float64(max(s.timed[i], 1)))
 	}
 	return s
@@ -176,12 +186,12 @@ func firstIn(table *traffic.Table) (first int64) {
 func (s *serviceSums) report() Services {
 	report := Services{Period: s.period, Normal: s.normal, Services: []*Service{}}
 	entrypoints := map[traffic.Origin][]Entrypoint{}
-	for key, f := range s.now.All() {
+	for key, f := range s.current.All() {
 		if key.Kind == traffic.Entrypoint {
 			entrypoints[key.Origin] = append(entrypoints[key.Origin], Entrypoint{Name: key.Name, Activity: s.activity(key, f)})
 		}
 	}
-	for key, f := range s.now.All() {
+	for key, f := range s.current.All() {
 		if key.Kind != traffic.Service {
 			continue
 		}

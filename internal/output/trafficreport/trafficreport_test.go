@@ -74,7 +74,7 @@ func TestServices(t *testing.T) {
 	all.add(time.Hour, 0, service("shop", "2"), traffic.Figures{Count: 120, Failed: 6}, 400*time.Millisecond)
 	all.add(time.Hour, 0, named(traffic.Entrypoint, "shop", "GET /"), traffic.Figures{Count: 120, Seen: 12}, 400*time.Millisecond)
 	all.add(9*time.Hour, 62*time.Minute, service("dead", ""), traffic.Figures{Count: 6}, time.Millisecond)
-	report, err := New(all).Services(t.Context(), Query{}, true, now)
+	report, err := New(all, nil).Services(t.Context(), Query{}, true, now)
 	expect(t, report, err, map[string]string{
 		"[from,to,counted_from,normal.from,normal.to]":                       `["2026-03-01T11:05:00Z","2026-03-01T12:05:00Z","2026-03-01T07:00:00Z","2026-03-01T11:00:00Z"]`,
 		"services.#.[service,requests,rate,failed,latency_ms.median]":        `[["shop",7200,2,360,401],["dead",0,0,0]]`,
@@ -84,7 +84,7 @@ func TestServices(t *testing.T) {
 	})
 
 	all.add(50*time.Hour, 49*time.Hour, service("shop", "1"), traffic.Figures{Count: 60}, 50*time.Millisecond)
-	report, err = New(all).Services(t.Context(), Query{Since: "48h"}, false, now)
+	report, err = New(all, nil).Services(t.Context(), Query{Since: "48h"}, false, now)
 	expect(t, report, err, map[string]string{
 		"[step_ms,services.0.requests,services.0.normal.requests,services.0.entrypoints]": `[3600000,36000,3600]`,
 	})
@@ -93,11 +93,11 @@ func TestServices(t *testing.T) {
 func TestARateIsTakenFromWhenCountingBegan(t *testing.T) {
 	var all rows
 	all.add(10*time.Minute, 0, service("shop", "1"), traffic.Figures{Count: 60}, time.Millisecond)
-	report, err := New(all).Services(t.Context(), Query{Since: "168h"}, true, now)
+	report, err := New(all, nil).Services(t.Context(), Query{Since: "168h"}, true, now)
 	expect(t, report, err, map[string]string{"[counted_from,services.0.rate,services.0.normal]": `["2026-03-01T11:55:00Z",1]`})
 
 	all.add(48*time.Hour, 47*time.Hour, service("shop", "1"), traffic.Figures{Count: 60}, time.Millisecond)
-	report, err = New(all).Services(t.Context(), Query{}, true, now)
+	report, err = New(all, nil).Services(t.Context(), Query{}, true, now)
 	expect(t, report, err, map[string]string{"[counted_from,services.0.rate]": `[0.167]`})
 }
 
@@ -109,7 +109,7 @@ func TestTheLastTwoOfManyVersionsAreCompared(t *testing.T) {
 	}
 	all.add(10*time.Hour, 9*time.Hour, service("shop", "2.0"), traffic.Figures{Count: 10, Calls: 240}, 100*time.Millisecond)
 	all.add(9*time.Hour, 0, service("shop", "1.29"), traffic.Figures{Count: 10, Calls: 40}, 100*time.Millisecond) // a rollback
-	report, err := New(all).CompareVersions(t.Context(), Query{Service: "shop"}, now)
+	report, err := New(all, nil).CompareVersions(t.Context(), Query{Service: "shop"}, now)
 	expect(t, report, err, map[string]string{
 		"[before.version,before.requests,after.version]":        `["1.29",6000,"2.0"]`,
 		"rows.0.measures.#(differs==true)#.[name,before,after]": `[["calls",4,24]]`,
@@ -124,7 +124,7 @@ func TestACallThatBothSidesRecordCountsOnce(t *testing.T) {
 	all.add(5*time.Minute, 0, named(traffic.ModelClient, "chat", "small"), traffic.Figures{Count: 1, Uncounted: 1}, time.Second)
 	call.FirstToken.Add(200*time.Millisecond, 1)
 	all.add(10*time.Minute, 0, named(traffic.ModelServer, "vllm", "large"), call, time.Second)
-	report, err := New(all).Models(t.Context(), Query{}, now)
+	report, err := New(all, nil).Models(t.Context(), Query{}, now)
 	expect(t, report, err, map[string]string{
 		"models.#.[model,calls,input_tokens,output_tokens,calls_without_tokens,estimated]": `[["large",15,1500,150,0,true],["small",5,0,0,5,false]]`,
 		"models.0.[time_to_first_token_ms.median,services.#.serves]":                       `[201,[false,true,false]]`,
@@ -133,11 +133,11 @@ func TestACallThatBothSidesRecordCountsOnce(t *testing.T) {
 
 func TestAPeriodThatCannotBeIsRefused(t *testing.T) {
 	for _, q := range []Query{{Since: "noon"}, {Since: "1h", Until: "2h"}, {Since: "2027-01-01T00:00:00Z"}} {
-		if _, err := New(rows{}).Models(t.Context(), q, now); !errors.As(err, new(QueryError)) {
+		if _, err := New(rows{}, nil).Models(t.Context(), q, now); !errors.As(err, new(QueryError)) {
 			t.Errorf("%+v gives %v", q, err)
 		}
 	}
-	report, err := New(rows{}).Models(t.Context(), Query{Since: "0001-01-01T00:00:00Z"}, now)
+	report, err := New(rows{}, nil).Models(t.Context(), Query{Since: "0001-01-01T00:00:00Z"}, now)
 	if err != nil || report.points() > maxPoints+1 {
 		t.Errorf("all time has %d points; error %v", report.points(), err)
 	}

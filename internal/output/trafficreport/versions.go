@@ -63,6 +63,13 @@ func (v *versions) note(key traffic.Key, f *traffic.Figures) *versionSums {
 	return sums
 }
 
+func (v *versions) size() (bytes int) {
+	for _, sums := range v.held {
+		bytes += sums.rows.Len() * modelRowBytes // the largest kind
+	}
+	return bytes
+}
+
 func (v *versions) sort() {
 	slices.SortFunc(v.held, func(a, b *versionSums) int {
 		return cmp.Or(cmp.Compare(b.last, a.last), cmp.Compare(b.first, a.first), cmp.Compare(b.name, a.name))
@@ -102,8 +109,8 @@ func (r *Reporter) CompareVersions(ctx context.Context, q Query, now time.Time) 
 		key.Environment = ""
 		sums.rows.Row(undivided(key)).Add(f)
 	}
-	err = r.inTurn(ctx, func(ctx context.Context) error {
-		_, err := r.source.Scan(ctx, period, q.selects, add)
+	err = r.run(ctx, seen.size, func(ctx context.Context, source Source) error {
+		_, err := source.Scan(ctx, period, q.selects, add)
 		return err
 	})
 	report := VersionComparison{Period: periodOf(period, now), Result: compare.Result{Rows: []compare.Row{}}}
@@ -116,6 +123,7 @@ func (r *Reporter) CompareVersions(ctx context.Context, q Query, now time.Time) 
 	if after.first < before.first { // it was rolled back, or the two run side by side
 		before, after = after, before
 	}
-	report.Before, report.After, report.Result = new(before.version()), new(after.version()), compare.Tables(&before.rows, &after.rows)
+	report.Before, report.After = new(before.version()), new(after.version())
+	report.Result = compare.Tables(&before.rows, &after.rows)
 	return report, nil
 }

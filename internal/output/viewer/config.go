@@ -19,7 +19,7 @@ type Config struct {
 	URL       string        `yaml:"url" doc:"Address at which people reach the viewer, for the links in notices. Without it they lead to listen, if that names one host."`
 	Token     kafka.Secret  `yaml:"token" secret:"true" doc:"Token that the viewer and its API ask for. Without one they answer only when listen is a loopback address."`
 	TokenFile string        `yaml:"token_file" doc:"File that holds the token instead."`
-	Memory    bytesize.Size `yaml:"memory" doc:"Memory for the index of flows and incidents, in the viewer and in mcp. The viewer takes at most its share of limits.memory, which is about a tenth."`
+	Memory    bytesize.Size `yaml:"memory" doc:"Memory for the index of flows and incidents, in the viewer and in mcp. In the viewer it is also held to about a thirteenth of limits.memory."`
 }
 
 // DefaultConfig returns the settings that apply when none is given.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/internal/kafka"
 	"github.com/spanloom/spanloom/internal/output/history"
@@ -53,11 +55,14 @@ type api struct {
 	history.Source
 	traffic *trafficreport.Reporter
 	recall  Recall
+
+	trafficAnswers *semaphore.Weighted
 }
 
 // New returns the page and its JSON API, which must stand behind a [Guard].
 func New(o Options) http.Handler {
-	a, mux := api{Source: o.History, traffic: o.Traffic, recall: o.Recall}, http.NewServeMux()
+	a := api{Source: o.History, traffic: o.Traffic, recall: o.Recall, trafficAnswers: semaphore.NewWeighted(maxTrafficAnswers)}
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", servePage)
 	for path, handler := range map[string]http.HandlerFunc{
 		"/flows":              servePage,
@@ -66,9 +71,9 @@ func New(o Options) http.Handler {
 		"/incidents/{id}":     servePage,
 		"/services":           servePage,
 		"/models":             servePage,
-		"/api/services":       serveJSON(a.services),
-		"/api/versions":       serveJSON(a.versions),
-		"/api/models":         serveJSON(a.models),
+		"/api/services":       a.serveTraffic(a.services),
+		"/api/versions":       a.serveTraffic(a.versions),
+		"/api/models":         a.serveTraffic(a.models),
 		"/api/flows":          a.search(a.flows),
 		"/api/flows/{id}":     serveJSON(a.packet),
 		"/api/causes":         a.search(causes),
@@ -92,8 +97,7 @@ func serveJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := answer(r)
 		if err != nil {
-			refused := explain(err)
-			http.Error(w, refused.text, refused.status)
+			refuse(w, err)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -103,6 +107,11 @@ func serveJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
 			_ = json.NewEncoder(w).Encode(value)
 		}
 	}
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	refused := explain(err)
+	http.Error(w, refused.text, refused.status)
 }
 
 func explain(err error) (refused refusal) {
