@@ -93,6 +93,11 @@ test("a period or a service that has no figures says so", async (t) => {
   await shows(page, ".empty", /cannot be shown.*since is "noon"/);
 });
 
+test("a period that began on another day gives the date of its end too", async (t) => {
+  const page = await visit(t, `${live.url}/services#service=nobody&since=7d`);
+  await shows(page, ".title .note", /^\d{4}-\d\d-\d\d [\d:]{8} to \d{4}-\d\d-\d\d [\d:]{8}$/);
+});
+
 test("each served model has its tokens, also after a restart", async (t) => {
   await live.stop();
   await live.start();

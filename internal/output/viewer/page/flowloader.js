@@ -8,6 +8,9 @@ import { recallAdvice } from "./recall.js";
 import { fullTraceId, loadListing, loadPacket } from "./source.js";
 import { button, emptyState } from "./widgets.js";
 
+const NOT_FOUND =
+  "No packet on the evidence topic has this trace. It may still be in its window, or past the topic's retention.";
+
 /**
  * @param {string} id of any trace in the flow
  * @param {string | undefined} segment
@@ -37,7 +40,9 @@ export function flowLoader(id, segment, origin, present) {
       const { message, cause } = /** @type {Error} */ (error);
       advice.hidden = cause !== 404;
       const retry = LIVE && button("Try again", () => void load(left));
-      fill(element, emptyState("This flow cannot be shown", message, advice, retry));
+      // The server's words for a 404 would repeat the advice.
+      const why = cause === 404 ? NOT_FOUND : message;
+      fill(element, emptyState("This flow cannot be shown", why, advice, retry));
     }
   }
 

@@ -86,6 +86,19 @@ export const wholeMoment = (time) => new Date(time).toLocaleString("sv-SE");
 /** @type {(time: string | number) => string} without the date if that is today's */
 export const moment = (time) => wholeMoment(time).replace(wholeMoment(Date.now()).replace(/\S+$/, ""), "");
 
+/**
+ * @param {string | number} time
+ * @param {string | number} earlier the time that the reader has just read
+ * @returns {string} with its date unless the two have the same
+ */
+export function momentAfter(time, earlier) {
+  const [date, clock] = wholeMoment(time).split(" ");
+  return wholeMoment(earlier).startsWith(date) ? clock : wholeMoment(time);
+}
+
+/** @type {(from: string | number, to: string | number) => string} */
+export const fromTo = (from, to) => `${moment(from)} to ${momentAfter(to, from)}`;
+
 /** @type {(time: string | number) => string} such as "GMT+1" */
 export const zoneName = (time) =>
   new Intl.DateTimeFormat("en-US", { timeZoneName: "shortOffset" })

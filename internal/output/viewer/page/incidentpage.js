@@ -203,7 +203,7 @@ const factCards = ({ changes, entrypoints, estimated, started_at, detected_at, e
   entrypoints.length > 0 &&
     card(
       estimated ? "Requests affected, estimated from a sample" : "Requests affected",
-      properties(entrypoints.map(({ service, name, flows }) => [`${name} in ${service}`, number(flows)])),
+      properties(entrypoints.map(({ service, name, flows }) => [number(flows), `${name} in ${service}`])),
     ),
   card(
     "Incident",

@@ -79,7 +79,7 @@ const MODEL_COLUMNS = [
         "div",
         { class: "named" },
         twoLines(h("a", { href: keptFlowsAddress(row), tabindex: -1, title: "Its kept flows" }, row.name), row.detail),
-        row.tokens && bars(row.tokens, `Tokens of ${row.name}`),
+        row.tokens && row.tokens.length > 1 && bars(row.tokens, `Tokens of ${row.name}`),
       ),
   },
   {

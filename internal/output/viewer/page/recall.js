@@ -23,7 +23,7 @@ export function recallAdvice(trace, recall) {
   return [
     note(
       `It may still be held: a dropped request stays for ${elapsed(recall.hold_ms)} after its last span. ` +
-        "This publishes it, and it then appears here. Add --config if Kafka needs a login.",
+        "This command publishes it, and it then appears here. Add --config if Kafka needs a login.",
     ),
     h("div", { class: "copyable" }, command, copy),
   ];

@@ -5,7 +5,7 @@ import { position } from "./axis.js";
 import { keepFresh } from "./connection.js";
 import { classes, fill, h, redraw } from "./dom.js";
 import { largest } from "./flow.js";
-import { ABSENT, moment, number, plural, rate } from "./format.js";
+import { ABSENT, fromTo, moment, number, plural, rate } from "./format.js";
 import { loadServices, loadVersions } from "./source.js";
 import { fixedTable, Table } from "./table.js";
 import {
@@ -174,7 +174,7 @@ function periodPlot(period, label, tone, format, valueAt) {
     label,
   );
   const field = h("div", { class: "field" }, plot);
-  const reading = h("p", { class: "note" }, `${label}, up to ${format(most)}`);
+  const reading = h("p", { class: "note" }, most > 0 ? `${label}, up to ${format(most)}` : `${label}: none`);
   const element = h(
     "div",
     { class: `trend small toned ${tone}`, tabindex: 0, "data-key": label },
@@ -194,7 +194,7 @@ function versionsComparison({ before, after, rows, differences }) {
   if (!before || !after) return card("Versions", note("It has not run two versions in the last week."));
   /** @type {(version: ServiceVersion) => string} */
   const lifetime = ({ version, requests, first_seen, last_seen }) =>
-    `${version} served ${plural(requests, "request")} from ${moment(first_seen)} to ${moment(last_seen)}.`;
+    `${version} served ${plural(requests, "request")} from ${fromTo(first_seen, last_seen)}.`;
   // The whole service's measures are all listed. Of its entrypoints and models, only those that differ.
   const lines = rows
     .flatMap((row) =>

@@ -63,7 +63,7 @@ const NAME_COLUMN = {
       "div",
       { class: "named" },
       twoLines(h("a", { href: serviceAddress(row.of), tabindex: -1 }, row.name), row.detail),
-      row.counts && bars(row.counts.all, `Requests to ${row.name}`, row.counts.failed),
+      row.counts && row.counts.all.length > 1 && bars(row.counts.all, `Requests to ${row.name}`, row.counts.failed),
     ),
 };
 

@@ -4,7 +4,7 @@ import { readAddress, updateAddress } from "./address.js";
 import { keepFresh } from "./connection.js";
 import { classes, fill, h, redraw } from "./dom.js";
 import { PERIODS, timeMenu } from "./filters.js";
-import { ABSENT, duration, moment, number, rate } from "./format.js";
+import { ABSENT, duration, fromTo, moment, number, rate } from "./format.js";
 import { measured } from "./trend.js";
 import { emptyState, twoLines } from "./widgets.js";
 
@@ -44,7 +44,7 @@ export function periodReport(usual, load, draw) {
       redraw(notice, "", () => null);
       fill(
         covered,
-        `${moment(report.counted_from ?? report.from)} to ${moment(report.to)}`,
+        fromTo(report.counted_from ?? report.from, report.to),
         report.counted_from && " (nothing was counted before)",
       );
       draw(report);
@@ -195,7 +195,7 @@ export const ACTIVITY_ON_A_PHONE = { layout: "wrapped tall", rowHeight: 160 };
 export const howServicesAreCounted = ({ normal, services }) =>
   "From all spans, kept or not. Medians and percentiles are estimates, within about 3%. " +
   (services.some((service) => service.normal)
-    ? `Normal is ${moment(normal.counted_from ?? normal.from)} to ${moment(normal.to)}. `
+    ? `Normal is ${fromTo(normal.counted_from ?? normal.from, normal.to)}. `
     : "Nothing was counted in the hours before, so there is no normal. ") +
   (services.some(({ estimated }) => estimated)
     ? "≈ is scaled up from spans that were sampled before they arrived."

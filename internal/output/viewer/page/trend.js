@@ -3,7 +3,7 @@
 import { follow, position } from "./axis.js";
 import { classes, fill, h, svg } from "./dom.js";
 import { largest } from "./flow.js";
-import { duration, moment, number, plural, rate } from "./format.js";
+import { duration, moment, momentAfter, number, plural, rate } from "./format.js";
 
 const HEADROOM = 1.08;
 const MOST_CHANGES = 4;
@@ -103,11 +103,7 @@ export function readSteps(element, { field, reading, label, steps, range, format
  */
 export function clockAxis({ from, to }, shares) {
   const times = shares.map((share) => from + share * (to - from));
-  /** @type {(ms: number) => string} */
-  const dayOf = (ms) => new Date(ms).toDateString();
-  const labels = times.map((ms, index) =>
-    index > 0 && dayOf(ms) === dayOf(times[index - 1]) ? moment(ms).slice(-8) : moment(ms),
-  );
+  const labels = times.map((ms, index) => (index > 0 ? momentAfter(ms, times[index - 1]) : moment(ms)));
   return h(
     "div",
     { class: "clock" },
