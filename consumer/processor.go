@@ -21,7 +21,6 @@ import (
 	"github.com/spanloom/spanloom/consumer/internal/router"
 	"github.com/spanloom/spanloom/consumer/internal/shard"
 	"github.com/spanloom/spanloom/consumer/internal/txn"
-	"github.com/spanloom/spanloom/incident"
 	"github.com/spanloom/spanloom/internal/engine"
 	"github.com/spanloom/spanloom/internal/kafka/cluster"
 	"github.com/spanloom/spanloom/internal/kafka/health"
@@ -85,7 +84,7 @@ func newOn(ctx context.Context, m machine, cfg Config, e *engine.Engine, registr
 	if cfg.Incidents {
 		p.detector = detector.New(ctx, detector.Options{
 			Kafka: kafka, Supervisor: supervisor, Health: p.Health, Metrics: registry, Draining: p.draining.Load,
-			Settings: incident.Settings{Patience: max(e.Window.Patience, e.GPU.Wait), Ignore: cfg.Ignore, PendingBytes: cfg.Memory.Incidents},
+			Settings: e.StageSettings(cfg.Ignore, cfg.Memory.Incidents),
 		})
 		incidents, e.Normal = p.detector, p.detector.Normal()
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -111,3 +112,26 @@ func flood(t *testing.T, names int) (heap []int) {
 }
 
 func TestAFloodOfNamesCrowdsOutOnlyItself(t *testing.T) { flood(t, 6000) }
+
+// fillsItsMemory runs a deployment with more operations and pods than the stage has room for.
+func fillsItsMemory(t *testing.T, share int, length time.Duration) {
+	w := newWorld(t, 1, 1)
+	w.run(time.Minute, 1, ask) // the packages make their tables
+	empty := heapBytes()
+	w.stage = incident.NewStage(incident.Settings{MemoryBytes: share})
+	w.run(length, 10, func() *call {
+		root := &call{service: "gateway", name: "GET /" + word(w.rng.IntN(5)), own: ms}
+		for range 10 {
+			n := w.rng.IntN(share / (60 << 10))
+			root.calls = append(root.calls, &call{service: "shop-" + word(n), name: "GET /" + word(w.rng.IntN(6)), own: 10 * ms, address: word(n), pod: word(w.rng.IntN(6))})
+		}
+		return root
+	})
+	stage, normal, saved := w.stage, w.stage.Normal(), w.stage.Encode()
+	same(t, "the limit is reported", slices.Contains(w.limits, "operations"), true)
+	t.Log("heap:", heapBytes()-empty)
+	within(t, "bytes", heapBytes()-empty, share/2, share)
+	runtime.KeepAlive([]any{stage, normal, saved})
+}
+
+func TestTheStageKeepsToASmallShareOfMemory(t *testing.T) { fillsItsMemory(t, 4<<20, 3*time.Minute) }

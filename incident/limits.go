@@ -13,6 +13,7 @@ type Limit string
 var limitEffects = map[Limit]string{
 	detect.LimitOperations:     "there are too many operations, so the rarest are tested only as a part of their service",
 	detect.LimitServices:       "there are too many services, pods and hosts, so the rarest are not tested",
+	detect.LimitValues:         "there is too little memory for the recent values, so a weak fault of a busy operation may be missed",
 	detect.LimitRoutes:         "there are too many addresses and queues, so a service that stops answering may be named only by its address",
 	detect.LimitDepartures:     "too many measures depart from normal at once, so further ones are not followed",
 	detect.LimitFlowSpans:      "a flow has too many spans to be sampled, so its faults open no incident",

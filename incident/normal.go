@@ -7,6 +7,7 @@ import (
 	"github.com/spanloom/spanloom/incident/internal/normal"
 	"github.com/spanloom/spanloom/incident/internal/reading"
 	"github.com/spanloom/spanloom/internal/graph"
+	"github.com/spanloom/spanloom/internal/span"
 )
 
 // Normal is what each operation is normally like, and which incidents are open.
@@ -36,6 +37,14 @@ func (n *Normal) Above(service, name string, latency time.Duration, quantile flo
 		return false, false
 	}
 	return n.learned.Entry(service, name).Above(latency.Microseconds(), quantile)
+}
+
+// ConsumedLead returns by how many the sampled messages that were consumed from a queue lead those that were not, or 0.
+func (n *Normal) ConsumedLead(queue span.Queue) int {
+	if n == nil {
+		return 0
+	}
+	return int(n.learned.Queues[queue])
 }
 
 // Unusual reports whether a flow is far from normal for its entrypoint, in its latency or its number of spans.

@@ -60,3 +60,7 @@ func TestMemoryIsFlatWithAHundredThousandNames(t *testing.T) {
 	heap := flood(t, 100_000)
 	within(t, "heap at the end, against half way", heap[9], 0, heap[4]*5/4)
 }
+
+func TestTheStageKeepsToTheDefaultShareOfMemory(t *testing.T) {
+	fillsItsMemory(t, 26<<20, 20*time.Minute)
+}

@@ -16,6 +16,8 @@ import (
 
 const (
 	stageVersion = 1
+	// One part in pendingPart of the memory is for tallies that wait. Past that they are taken early.
+	pendingPart = 8
 
 	intervalMS = int64(Interval / time.Millisecond)
 	// longestIdle is for how long the stage steps through intervals with no tally. By then every incident has closed, and it leaps.
@@ -31,8 +33,8 @@ type Settings struct {
 	// Started is when the stage began to run. A backlog from before then that simply ends is no silence.
 	Started time.Time
 	Ignore  []Ignore
-	// PendingBytes bounds the tallies that wait for the slowest shard. Past it they are taken early. 0 sets no bound.
-	PendingBytes int
+	// MemoryBytes bounds what the stage knows, and the tallies that wait for the slowest shard. 0 sets only the fixed limits.
+	MemoryBytes int
 }
 
 // Stage turns the tallies of all shards into incidents. It steps through every interval in order,
@@ -51,9 +53,9 @@ type Stage struct {
 	detector *detect.Detector
 	waiting  int
 
-	pending      []pendingTally // by offset
-	pendingBytes int
-	room         int
+	pending         []pendingTally // by offset
+	pendingBytes    int
+	maxPendingBytes int
 	// A restored state reads again from its first pending tally, and has taken those up to this clock.
 	restored int64
 }
@@ -85,8 +87,11 @@ func NewStage(settings Settings) *Stage {
 }
 
 func (s *Stage) configure(settings Settings) {
-	s.room = settings.PendingBytes
-	s.detector.Settings = detect.Settings{Patience: settings.Patience.Milliseconds(), Started: settings.Started.UnixMilli(), Ignores: ignoring(settings.Ignore)}
+	s.maxPendingBytes = settings.MemoryBytes / pendingPart
+	s.detector.Settings = detect.Settings{
+		Patience: settings.Patience.Milliseconds(), Started: settings.Started.UnixMilli(),
+		MemoryBytes: settings.MemoryBytes - s.maxPendingBytes, Ignores: ignoring(settings.Ignore),
+	}
 }
 
 // TallyKey returns the key of a tally whose last flow was due at a time: decimal Unix milliseconds.
@@ -107,7 +112,7 @@ func (s *Stage) Add(offset int64, key, value []byte) error {
 }
 
 // Full reports that no more should be added before the next [Stage.Advance].
-func (s *Stage) Full() bool { return s.room > 0 && s.pendingBytes >= s.room }
+func (s *Stage) Full() bool { return s.maxPendingBytes > 0 && s.pendingBytes >= s.maxPendingBytes }
 
 // Resume says that spans may have gone unseen until a log time, as when Spanloom was stopped. That time is no silence.
 func (s *Stage) Resume(at int64) { s.detector.Resume(at) }

@@ -48,7 +48,7 @@ func TestEachTallyIsTakenOnceThroughARestart(t *testing.T) {
 }
 
 func TestAShardThatStandsStillCannotFillMemory(t *testing.T) {
-	s := NewStage(Settings{PendingBytes: 8 << 20})
+	s := NewStage(Settings{MemoryBytes: 64 << 20})
 	for n := int64(0); !s.Full(); n++ {
 		_ = s.Add(n, TallyKey(epoch+n), make([]byte, MaxTallyBytes))
 	}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/incident"
+	"github.com/spanloom/spanloom/internal/graph"
+	"github.com/spanloom/spanloom/internal/span"
 )
 
 var record = flag.Bool("record", false, "write the fixtures that are missing")
@@ -225,4 +227,24 @@ func TestATallyIsBounded(t *testing.T) {
 	}
 	within(t, "bytes", len(w.shards[0].Flush()), incident.MaxTallyBytes/4, incident.MaxTallyBytes)
 	same(t, "the next tally is empty", w.shards[0].Flush() == nil, true)
+}
+
+func TestTheQueuesThatAreConsumedAreSaved(t *testing.T) {
+	const jobs, audit, stopped span.Queue = 1, 2, 3
+	w := newWorld(t, 1, 1)
+	w.amend = func(g *graph.Graph) {
+		g.Flow.Summary.Handoffs = []span.Handoff{
+			{Producer: span.ID{1}, Queue: jobs}, {Producer: span.ID{1}, Taken: true},
+			{Producer: span.ID{2}, Queue: audit},
+			{Producer: span.ID{3}, Queue: stopped},
+		}
+		if w.requests < 10 {
+			g.Flow.Summary.AddHandoff(span.Handoff{Producer: span.ID{3}, Taken: true})
+		}
+	}
+	w.run(time.Minute, 1, ask)
+	normal := restore(t, w.stage.Encode()).Normal()
+	within(t, "a queue that is consumed", normal.ConsumedLead(jobs), w.requests-2, w.requests)
+	same(t, "one that never was", normal.ConsumedLead(audit), 0)
+	same(t, "one that seldom was", normal.ConsumedLead(stopped), 0)
 }

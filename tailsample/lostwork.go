@@ -3,8 +3,6 @@ package tailsample
 import (
 	"slices"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/internal/graph"
 	"github.com/spanloom/spanloom/internal/span"
@@ -17,35 +15,34 @@ const (
 	maxLead = 10_000
 )
 
-// queues has, for each queue that was consumed lately, by how many messages those that were consumed lead those that were not.
-type queues struct {
-	leads *simplelru.LRU[span.Queue, int]
+// lead returns by how many the messages that were consumed from a queue lead those that were not, and whether any was consumed.
+// A shard that has just started has seen none, and goes by what the incident stage has learned.
+func (s *Sampler) lead(queue span.Queue) (lead int, known bool) {
+	lead, known = s.queues.Peek(queue)
+	if known {
+		return lead, true
+	}
+	lead = s.normal.ConsumedLead(queue)
+	return lead, lead > 0
 }
 
-func newQueues() queues { return queues{newLRU[span.Queue, int](maxQueues)} }
-
-func newLRU[K comparable, V any](size int) *simplelru.LRU[K, V] {
-	lru, _ := simplelru.NewLRU[K, V](size, nil) // only a size under 1 fails
-	return lru
-}
-
-func (q queues) observe(sum *span.Summary) {
+func (s *Sampler) observeMessages(sum *span.Summary) {
 	for sent, taken := range sum.Messages {
-		lead, known := q.leads.Get(sent.Queue)
+		lead, known := s.lead(sent.Queue)
 		switch {
 		case sent.Queue == 0:
 		case taken:
-			q.leads.Add(sent.Queue, min(lead+1, maxLead))
+			s.queues.Add(sent.Queue, min(lead+1, maxLead))
 		case known:
-			q.leads.Add(sent.Queue, max(lead-1, -maxLead))
+			s.queues.Add(sent.Queue, max(lead-1, -maxLead))
 		}
 	}
 }
 
-// lost returns the producers of the messages that nothing took from a queue whose messages normally are taken.
-func (q queues) lost(sum *span.Summary) (producers []span.ID) {
+// lostMessages returns the producers of the messages that nothing took from a queue whose messages normally are taken.
+func (s *Sampler) lostMessages(sum *span.Summary) (producers []span.ID) {
 	for sent, taken := range sum.Messages {
-		if lead, _ := q.leads.Peek(sent.Queue); !taken && lead > 0 {
+		if lead, _ := s.lead(sent.Queue); !taken && lead > 0 {
 			producers = append(producers, sent.Producer)
 		}
 	}
@@ -56,12 +53,12 @@ func (q queues) lost(sum *span.Summary) (producers []span.ID) {
 type lostWork struct{}
 
 func (lostWork) guess(o outline) certainty {
-	return possibly(len(o.sampler.queues.lost(o.summary)) > 0)
+	return possibly(len(o.sampler.lostMessages(o.summary)) > 0)
 }
 
 // judge marks the messages in the graph too, so that a finding can name them.
 func (lostWork) judge(t *trial) verdict {
-	producers := t.sampler.queues.lost(t.summary)
+	producers := t.sampler.lostMessages(t.summary)
 	if len(producers) == 0 || t.graph.Gaps.Has(evidence.GapLimit) { // a limit may have cut the consumer off
 		return plainly(false)
 	}

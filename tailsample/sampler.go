@@ -16,7 +16,7 @@ type Sampler struct {
 	latencies  []latencies
 	causes     *simplelru.LRU[string, *bucket] // by fingerprint
 	precedents *simplelru.LRU[span.Signature, precedent]
-	queues     queues
+	queues     *simplelru.LRU[span.Queue, int] // see [Sampler.lead]
 
 	normal      *incident.Normal
 	unusualDebt int // flows to be observed before the policy unusual has its whole burst again
@@ -25,7 +25,7 @@ type Sampler struct {
 // NewSampler returns a sampler with full rate limits and no latencies learnt.
 func (p *Policies) NewSampler() *Sampler {
 	s := &Sampler{
-		policies: p, queues: newQueues(),
+		policies: p, queues: newLRU[span.Queue, int](maxQueues),
 		causes: newLRU[string, *bucket](maxCauses), precedents: newLRU[span.Signature, precedent](maxCauses),
 	}
 	for _, l := range p.limits {
@@ -35,6 +35,11 @@ func (p *Policies) NewSampler() *Sampler {
 		s.latencies = append(s.latencies, newLatencies(quantile))
 	}
 	return s
+}
+
+func newLRU[K comparable, V any](size int) *simplelru.LRU[K, V] {
+	lru, _ := simplelru.NewLRU[K, V](size, nil) // only a size under 1 fails
+	return lru
 }
 
 // Wants reports whether [Sampler.Decide] might keep a flow. It is cheap and changes nothing.
@@ -56,7 +61,7 @@ func (s *Sampler) Wants(origin span.TraceID, sum *span.Summary) bool {
 // Observe learns what is usual. Call it once for each flow, kept or not, after judging it.
 func (s *Sampler) Observe(sum *span.Summary) {
 	s.unusualDebt = max(s.unusualDebt-1, 0)
-	s.queues.observe(sum)
+	s.observeMessages(sum)
 	for i := range s.latencies {
 		s.latencies[i].observe(sum)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/internal/engine/offline"
+	"github.com/spanloom/spanloom/internal/memory"
 	"github.com/spanloom/spanloom/internal/output/report"
 )
 
@@ -70,6 +71,9 @@ cannot read, names it, and exits 1.`,
 }
 
 func (a *assembly) diagnose(paths []string) (*offline.Diagnosis, error) {
+	if err := memory.Check(a.cfg.Limits.Memory, 1); err != nil {
+		return nil, err
+	}
 	e, err := a.newEngine(false)
 	if err != nil {
 		return nil, err
@@ -82,7 +86,8 @@ func (a *assembly) diagnose(paths []string) (*offline.Diagnosis, error) {
 		return nil, err
 	}
 	a.files.noteLogs(recording.Counts())
-	return recording.Diagnose(e, a.cfg.Incidents.Ignore)
+	plan := memory.Divide(a.cfg.Limits.Memory, 1)
+	return recording.Diagnose(e, e.StageSettings(a.cfg.Incidents.Ignore, plan.Incidents))
 }
 
 func writeIncidents(w io.Writer, incidents []*evidence.Incident) error {

@@ -12,6 +12,11 @@ type Tally struct {
 	Data []byte
 }
 
+// StageSettings returns those of the [incident.Stage] that takes the tallies of this engine's shards.
+func (e *Engine) StageSettings(ignore []incident.Ignore, memoryBytes int) incident.Settings {
+	return incident.Settings{Patience: max(e.Window.Patience, e.GPU.Wait), Ignore: ignore, MemoryBytes: memoryBytes}
+}
+
 // tallyAt readies the collector for a flow that was due at a time. Each interval has tallies of its own,
 // so that a backlog, in which one step covers many, gives the incident stage what live traffic does.
 func (j *judge) tallyAt(due time.Time) {

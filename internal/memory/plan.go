@@ -45,7 +45,7 @@ type Plan struct {
 	Outboxes  int // what the shards have yet to commit
 	Blocks    int // held spans that the shards keep unpacked
 	Receiver  int
-	Incidents int
+	Incidents int // what the incident stage knows, and the tallies that wait for it
 	Viewer    int
 	Samples   int // of GPUs
 	Traces    int // open traces, and the index of those at rest
@@ -66,9 +66,9 @@ func Divide(limit bytesize.Size, shards int) Plan {
 		left -= steady / parts
 		return steady / parts
 	}
-	p.Viewer = take(4)
-	p.Unpacked = take(8)
-	p.Routed, p.Work, p.Receiver, p.Incidents, p.Samples = take(16), take(16), take(16), take(16), take(16)
+	p.Viewer = take(5)
+	p.Unpacked, p.Incidents = take(8), take(8)
+	p.Routed, p.Work, p.Receiver, p.Samples = take(16), take(16), take(16), take(16)
 	p.Fetched, p.Outboxes, p.Blocks = take(32), take(32), take(32)
 	p.Traces = left
 	return p

@@ -17,32 +17,14 @@ import (
 	"github.com/spanloom/spanloom/incident/internal/reading"
 )
 
-const (
-	// maxOperations is how many operations have a normal, and also how many pools.
-	maxOperations = 2048
-
-	maxSites        = 4096
-	maxServiceCalls = 4096
-	maxEnvironments = 64
-	maxKept         = 4096
-)
-
-// The limits that make the detector see less. Each is reported when it is reached.
-const (
-	LimitOperations     = "operations"
-	LimitServices       = "services"
-	LimitRoutes         = "addresses"
-	LimitDepartures     = "departures"
-	LimitFlowSpans      = "flow_spans"
-	LimitFlowOperations = "flow_operations"
-)
-
 // Settings are not a part of the state.
 type Settings struct {
 	// Patience is for how long the shards may hold a flow back after it has settled.
 	Patience int64
 	// Started is when the stage began to run. What it reads from before then is a backlog.
 	Started int64
+	// MemoryBytes bounds the tables. 0 gives them their full sizes.
+	MemoryBytes int
 	// Ignores, if set, reports whether a first suspect is to open no incident at a time.
 	Ignores func(environment string, s *evidence.Suspect, now int64) bool
 }
@@ -57,6 +39,7 @@ type Detector struct {
 
 	operations, pools map[reading.Operation]*operation
 	directory         normal.Directory
+	queues            normal.Queues
 	sites             map[reading.Mark]string
 	calls             map[evidence.ServiceCall]int64 // when each was last made
 	environments      map[string]int64               // likewise
@@ -79,7 +62,7 @@ func New() *Detector {
 	return &Detector{
 		operations: map[reading.Operation]*operation{}, pools: map[reading.Operation]*operation{},
 		sites: map[reading.Mark]string{}, calls: map[evidence.ServiceCall]int64{}, environments: map[string]int64{},
-		releases: releases{}, load: load{}, traffic: map[service]*traffic{},
+		queues: normal.Queues{}, releases: releases{}, load: load{}, traffic: map[service]*traffic{},
 	}
 }
 
@@ -103,10 +86,8 @@ func (d *Detector) Step(now int64, t reading.Tally) Outcome {
 		d.observe(f, touched)
 	}
 	d.examine(touched, certain)
-	for op := range touched {
-		d.retire(op)
-	}
-	d.held.age(d.now, d.describe)
+	d.retire(touched)
+	d.held.age(d.now, d.scaled(maxHeldSteps), d.describe)
 	d.countKept(t.Kept)
 	d.findSilences()
 	d.resolve()
@@ -116,11 +97,9 @@ func (d *Detector) Step(now int64, t reading.Tally) Outcome {
 // Finish is the last step of input that has ended. What began just before the end need not have lasted.
 func (d *Detector) Finish() Outcome {
 	lately := map[reading.Operation]bool{}
-	for _, table := range []map[reading.Operation]*operation{d.operations, d.pools} {
-		for op, o := range table {
-			if d.now-o.seen <= lag {
-				lately[op] = true
-			}
+	for op, o := range d.allOperations() {
+		if d.now-o.seen <= lag {
+			lately[op] = true
 		}
 	}
 	d.examine(lately, proof{certain.surprise, 1})
@@ -129,12 +108,6 @@ func (d *Detector) Finish() Outcome {
 
 // Resume says that Spanloom was not running until a time, so that what did not come then is no silence.
 func (d *Detector) Resume(at int64) { d.resumed = max(d.resumed, at) }
-
-func (d *Detector) noteLimit(name string, reached bool) {
-	if reached && !slices.Contains(d.reached, name) {
-		d.reached = append(d.reached, name)
-	}
-}
 
 // prepare learns who and what a flow met, and completes its reading with what only the detector knows.
 func (d *Detector) prepare(f *reading.Flow) {
@@ -152,11 +125,13 @@ func (d *Detector) prepare(f *reading.Flow) {
 		d.releases.observe(environment, v)
 	}
 	for _, use := range f.Uses {
-		d.load.observe(f, use)
+		d.load.observe(f, use, d.scaled(maxUsers))
 	}
 	f.Uses = nil
 	d.noteTraffic(f)
-	forgot := d.directory.Learn(f)
+	forgot := d.directory.Learn(f, d.scaled(maxRoutes))
+	d.queues.Learn(f)
+	f.Messages = nil
 	d.noteLimit(LimitRoutes, forgot)
 
 	d.directory.Resolve(f, d.profile)
@@ -229,79 +204,6 @@ func (d *Detector) observe(f *reading.Flow, touched map[reading.Operation]bool) 
 	d.held.push(heldFlow{f, d.now})
 }
 
-// judges reports whether a step's value counts. A request that failed was cut short,
-// so where it is quick that is not normal, nor a return to it.
-func (o *operation) judges(f *reading.Flow, step *reading.Step, m reading.Measure) bool {
-	return step.Has(m) && (!m.Timed() || !f.Failed() || !o.quick(step, m))
-}
-
-// take adds a value to its series. A model's raw time only describes normal, since the model's own step judges it.
-func (o *operation) take(f *reading.Flow, step *reading.Step, m reading.Measure) {
-	if step.InModel && (m == reading.SelfTime || m == reading.FirstToken) {
-		past := o.Writable(m)
-		past.Learn(m, past.Admit(step, m, nil))
-		return
-	}
-	o.add(f, step, m)
-}
-
-func (d *Detector) retire(op reading.Operation) {
-	o := d.lookup(op)
-	if o == nil {
-		return
-	}
-	for m, s := range o.series {
-		if s != nil {
-			s.added = nil
-			o.retire(reading.Measure(m))
-		}
-	}
-}
-
-func (d *Detector) tableOf(op reading.Operation) (table map[reading.Operation]*operation, limitName string) {
-	if op.Level.Pooled() {
-		return d.pools, LimitServices
-	}
-	return d.operations, LimitOperations
-}
-
-// lookup returns nil for an operation that is not known.
-func (d *Detector) lookup(op reading.Operation) *operation {
-	table, _ := d.tableOf(op)
-	return table[op]
-}
-
-func (d *Detector) profile(op reading.Operation) *normal.Profile {
-	if o := d.lookup(op); o != nil {
-		return &o.Profile
-	}
-	return nil
-}
-
-// admit makes room by forgetting the operations that were seen least, so names with ids in them crowd out only each other.
-func (d *Detector) admit(op reading.Operation) *operation {
-	table, limitName := d.tableOf(op)
-	if table[op] == nil {
-		d.adoptMigrated(op)
-	}
-	if o := table[op]; o != nil {
-		o.migrated = false
-		return o
-	}
-	forgot := normal.MakeRoom(table, maxOperations, func(a, b reading.Operation) int {
-		x, y := table[a], table[b]
-		return cmp.Or(reading.CompareBools(x.alarmed(), y.alarmed()),
-			cmp.Compare(min(x.flows, normal.Enough), min(y.flows, normal.Enough)), cmp.Compare(x.seen, y.seen), a.Compare(b))
-	})
-	d.noteLimit(limitName, forgot)
-	table[op] = &operation{seen: d.now}
-	return table[op]
-}
-
-func (o *operation) alarmed() bool {
-	return slices.ContainsFunc(o.series[:], func(s *series) bool { return s != nil && s.alarm != nil })
-}
-
 // describe learns a flow's latency, total times, counts and tokens' cost, unless it has suffered from an incident.
 func (d *Detector) describe(f *reading.Flow) {
 	for _, in := range d.incidents {
@@ -350,7 +252,8 @@ func (d *Detector) countKept(kept []reading.Kept) {
 // Normal returns a copy of what has been learned.
 func (d *Detector) Normal() *normal.Normal {
 	n := normal.New()
-	n.Versions, n.Sites, n.Directory.Routes = d.releases.usual(), maps.Clone(d.sites), maps.Clone(d.directory.Routes)
+	n.Versions, n.Sites = d.releases.usual(), maps.Clone(d.sites)
+	n.Directory.Routes, n.Queues = maps.Clone(d.directory.Routes), maps.Clone(d.queues)
 	for op, o := range d.operations {
 		profile := o.Clone()
 		for m := range reading.Watched {

@@ -6,12 +6,8 @@ import (
 	"github.com/spanloom/spanloom/incident/internal/reading"
 )
 
-const (
-	// lag is how long a flow waits before it describes normal: long enough for a gross fault to raise its alarm.
-	lag = 30 * second
-	// maxHeldSteps is about a minute of the fullest sample.
-	maxHeldSteps = 12_288
-)
+// lag is how long a flow waits before it describes normal: long enough for a gross fault to raise its alarm.
+const lag = 30 * second
 
 // held has the latest flows in the order that they came, since an incident is counted from its onset.
 type held struct {
@@ -36,12 +32,12 @@ func (h *held) push(f heldFlow) {
 }
 
 // age passes each flow to describe once it has waited for the lag, and lets the oldest go.
-func (h *held) age(now int64, describe func(*reading.Flow)) {
+func (h *held) age(now int64, maxSteps int, describe func(*reading.Flow)) {
 	for h.described < len(h.flows) && h.flows[h.described].since <= now-lag {
 		describe(h.flows[h.described].Flow)
 		h.described++
 	}
-	for len(h.flows) > 0 && (h.size > maxHeldSteps || h.flows[0].since < now-maxAge) {
+	for len(h.flows) > 0 && (h.size > maxSteps || h.flows[0].since < now-maxAge) {
 		oldest := h.flows[0].Flow
 		if h.described == 0 {
 			describe(oldest)

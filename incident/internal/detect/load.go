@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	maxUsers = 1024
 	// Calls are counted by loadGrain, and kept for loadMemory. A rise is set against loadBaseline before the onset.
 	loadGrain    = 10 * second
 	loadMemory   = 15 * minute
@@ -27,11 +26,11 @@ func compareUsers(a, b user) int {
 }
 
 // observe spreads a flow's calls evenly from its first to its last.
-func (l load) observe(f *reading.Flow, use reading.Use) {
+func (l load) observe(f *reading.Flow, use reading.Use, limit int) {
 	key := user{f.Entry().Environment, use.Server, use.Service, use.Name}
 	if l[key] == nil {
 		last := func(u user) int64 { return l[u][len(l[u])-1].at }
-		normal.MakeRoom(l, maxUsers, func(a, b user) int { return cmp.Or(cmp.Compare(last(a), last(b)), compareUsers(a, b)) })
+		normal.MakeRoom(l, limit, func(a, b user) int { return cmp.Or(cmp.Compare(last(a), last(b)), compareUsers(a, b)) })
 	}
 	first, grains := use.From/loadGrain, min(max(use.To/loadGrain-use.From/loadGrain+1, 1), maxAge/loadGrain)
 	calls, points := use.Calls*f.Weight, l[key]

@@ -46,6 +46,8 @@ func (d *Detector) addPools(f *reading.Flow) {
 			d.gather(&gathered, step)
 		}
 	}
+	// The flow is held for a while, so its steps get no spare room.
+	f.Steps = append(make([]reading.Step, 0, len(f.Steps)+len(gathered.list)), f.Steps...)
 	for _, p := range gathered.list {
 		step := reading.NewStep(p.op, p.at)
 		step.Place, step.Values[reading.FlowTime] = p.place, f.Steps[0].Values[reading.FlowTime]

@@ -22,6 +22,8 @@ const (
 	// A value is tested until it is recentIntervals busy intervals or maxAge old. Then it joins the past.
 	recentIntervals = 32
 	maxAge          = 30 * minute
+	// leastIntervals is enough to raise the alarm of a gross fault.
+	leastIntervals = 8
 	// maxRecent bounds a series when many flows claim the same few intervals.
 	maxRecent = 4096
 )
@@ -89,19 +91,34 @@ func (o *operation) add(f *reading.Flow, step *reading.Step, m reading.Measure) 
 	}
 	value := o.Writable(m).Admit(step, m, s.holds)
 	added := observation{at: at, value: value, source: sourceOf(f, step, m), weight: uint32(min(f.Weight, 1<<31))}
+	if n := len(s.recent); n == cap(s.recent) { // doubling would leave most series half empty
+		s.recent = append(make([]observation, 0, n+n/8+2), s.recent...)
+	}
 	s.recent = slices.Insert(s.recent, s.from(at+1), added)
 	s.added = append(s.added, value)
 	s.began = min(cmp.Or(s.began, at), at)
 }
 
-// retire moves the values that are no longer recent to the past.
-func (o *operation) retire(m reading.Measure) {
+// retire moves the values that are no longer recent to the past. Where memory is crowded, a busy series keeps fewer intervals.
+func (o *operation) retire(m reading.Measure, crowded bool) {
 	s := o.series[m]
 	if len(s.recent) == 0 {
 		return
 	}
+	first := s.firstOf(recentIntervals + int(min(s.passing, maxAge)/interval)) // so that a run can be seen to outlast it
+	if crowded {
+		first = max(first, min(s.firstOf(leastIntervals), len(s.recent)-normal.Enough))
+	}
+	learn(o.Writable(m), m, s.recent[:first])
+	s.recent = slices.Delete(s.recent, 0, first)
+	if cap(s.recent) > 2*len(s.recent) {
+		s.recent = slices.Clone(s.recent)
+	}
+}
+
+// firstOf returns the index at which the last so many busy intervals begin, within maxAge and maxRecent.
+func (s *series) firstOf(most int) int {
 	first, intervals := len(s.recent)-1, 1
-	most := recentIntervals + int(min(s.passing, maxAge)/interval) // so that a run can be seen to outlast it
 	for newest := s.recent[first].at; first > 0 && len(s.recent)-first < maxRecent; first-- {
 		earlier := s.recent[first-1].at
 		if earlier/interval != s.recent[first].at/interval {
@@ -111,8 +128,7 @@ func (o *operation) retire(m reading.Measure) {
 			break
 		}
 	}
-	learn(o.Writable(m), m, s.recent[:first])
-	s.recent = slices.Delete(s.recent, 0, first)
+	return first
 }
 
 func learn(past *normal.Past, m reading.Measure, values []observation) {
@@ -180,4 +196,20 @@ func (o *operation) quick(step *reading.Step, m reading.Measure) bool {
 	}
 	median, _ := o.usual(m, step.At)
 	return 2*step.Values[m] < median
+}
+
+// judges reports whether a step's value counts. A request that failed was cut short,
+// so where it is quick that is not normal, nor a return to it.
+func (o *operation) judges(f *reading.Flow, step *reading.Step, m reading.Measure) bool {
+	return step.Has(m) && (!m.Timed() || !f.Failed() || !o.quick(step, m))
+}
+
+// take adds a value to its series. A model's raw time only describes normal, since the model's own step judges it.
+func (o *operation) take(f *reading.Flow, step *reading.Step, m reading.Measure) {
+	if step.InModel && (m == reading.SelfTime || m == reading.FirstToken) {
+		past := o.Writable(m)
+		past.Learn(m, past.Admit(step, m, nil))
+		return
+	}
+	o.add(f, step, m)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spanloom/spanloom/incident/internal/normal"
 	"github.com/spanloom/spanloom/incident/internal/reading"
 	"github.com/spanloom/spanloom/internal/shardlog/wire"
+	"github.com/spanloom/spanloom/internal/span"
 	"github.com/spanloom/spanloom/internal/span/histogram"
 )
 
@@ -74,6 +75,10 @@ func (c codec) detector(d *Detector) {
 		pointerMap(c, table, reading.Operation.Compare, c.operation)
 	}
 	reading.Map(c.Codec, &d.directory.Routes, normal.Route.Compare, c.route)
+	reading.Map(c.Codec, (*map[span.Queue]int64)(&d.queues), cmp.Compare, func(queue *span.Queue, lead *int64) {
+		wire.Int(&c.Codec.Codec, queue)
+		c.Int(lead)
+	})
 	reading.Map(c.Codec, &d.sites, cmp.Compare, func(mark *reading.Mark, site *string) {
 		c.Text(site)
 		*mark = reading.MarkOf(*site)

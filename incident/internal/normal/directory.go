@@ -2,7 +2,6 @@ package normal
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,8 +10,6 @@ import (
 )
 
 const (
-	// MaxRoutes is how many addresses and senders a directory holds.
-	MaxRoutes = 4096
 	// settledAfter is how many answers in a row show that an address has passed to another service, and is no proxy for several.
 	settledAfter = Enough
 	// leastWaiting is the age below which a message's consumer may only be late with its spans.
@@ -58,8 +55,8 @@ func routeOf(step *reading.Step) (route Route, exists bool) {
 	return route, other.Address != "" && step.Level == reading.SpanLevel
 }
 
-// Learn notes who answered a flow's calls, and reports whether routes were forgotten to make room.
-func (d *Directory) Learn(f *reading.Flow) (forgot bool) {
+// Learn notes who answered a flow's calls, and reports whether routes were forgotten to stay within the limit.
+func (d *Directory) Learn(f *reading.Flow, limit int) (forgot bool) {
 	for i := range f.Steps {
 		other := f.Steps[i].Other()
 		route, exists := routeOf(&f.Steps[i])
@@ -70,7 +67,7 @@ func (d *Directory) Learn(f *reading.Flow) (forgot bool) {
 		old, known := d.Routes[route]
 		switch {
 		case !known:
-			forgot = d.makeRoom() || forgot
+			forgot = d.makeRoom(limit) || forgot
 		case old.Service != resident.Service && !other.Message: // a topic may well have several consumers
 			resident.Doubt = settledAfter
 		default:
@@ -81,24 +78,13 @@ func (d *Directory) Learn(f *reading.Flow) (forgot bool) {
 	return forgot
 }
 
-func (d *Directory) makeRoom() (forgot bool) {
+func (d *Directory) makeRoom(limit int) (forgot bool) {
 	if d.Routes == nil {
 		d.Routes = map[Route]Resident{}
 	}
-	return MakeRoom(d.Routes, MaxRoutes, func(a, b Route) int {
+	return MakeRoom(d.Routes, limit, func(a, b Route) int {
 		return cmp.Or(cmp.Compare(d.Routes[a].Seen, d.Routes[b].Seen), a.Compare(b))
 	})
-}
-
-// MakeRoom takes the first eighth out of a full table, so that the sort is paid for by many newcomers. It reports whether it did.
-func MakeRoom[K comparable, V any](table map[K]V, full int, order func(a, b K) int) bool {
-	if len(table) < full {
-		return false
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(table), order)[:len(table)-full+full/8] {
-		delete(table, key)
-	}
-	return true
 }
 
 // Resolve gives the calls that nobody answered, and the messages that nobody took, to whoever is normally there.

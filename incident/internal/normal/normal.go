@@ -3,6 +3,7 @@
 package normal
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spanloom/spanloom/incident/internal/reading"
@@ -23,6 +24,7 @@ const (
 type Normal struct {
 	Profiles  map[reading.Operation]*Profile
 	Directory Directory
+	Queues    Queues
 	// Sites names the log sites.
 	Sites map[reading.Mark]string
 	// Versions has the version that each service, model and index had in that past.
@@ -37,7 +39,7 @@ type Normal struct {
 // New returns a normal that knows nothing.
 func New() *Normal {
 	return &Normal{
-		Profiles: map[reading.Operation]*Profile{}, Sites: map[reading.Mark]string{},
+		Profiles: map[reading.Operation]*Profile{}, Queues: Queues{}, Sites: map[reading.Mark]string{},
 		Versions: map[Releasable]string{}, Alarms: map[reading.Operation][]Alarm{},
 	}
 }
@@ -53,7 +55,8 @@ type Alarm struct {
 
 // Learn adds a flow that is known to be healthy. Call [Normal.Index] after the last.
 func (n *Normal) Learn(f *reading.Flow) {
-	n.Directory.Learn(f)
+	n.Directory.Learn(f, math.MaxInt)
+	n.Queues.Learn(f)
 	for i := range f.Steps {
 		step := &f.Steps[i]
 		if n.Profiles[step.Operation] == nil {

@@ -73,6 +73,7 @@ func Of(g *graph.Graph, arrived time.Time) *Flow {
 	r.read(g, arrived)
 	r.readUses()
 	r.readAttributes()
+	r.readQueues()
 	return r.flow
 }
 
@@ -81,7 +82,7 @@ const maxReusedSpans = 256
 
 var readers = sync.Pool{New: func() any { return &reader{flow: new(Flow), numbers: map[Operation]int{}} }}
 
-// Borrow calls use with a reading that lacks uses and attributes, and is valid only during the call.
+// Borrow calls use with a reading that lacks uses, attributes and messages, and is valid only during the call.
 // In an outage every flow is read so, and the memory is reused. The flow must have spans.
 func Borrow(g *graph.Graph, arrived time.Time, use func(*Flow)) {
 	r := readers.Get().(*reader)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/spanloom/spanloom/evidence"
+	"github.com/spanloom/spanloom/internal/span"
 )
 
 // Flow is the reading of one flow.
@@ -27,6 +28,7 @@ type Flow struct {
 	Versions   []Version
 	Attributes []Attribute
 	Uses       []Use
+	Messages   []Message
 	// Calls are those between services, and to peers.
 	Calls []evidence.ServiceCall
 	// Sites are the names of the log sites in its steps.
@@ -208,4 +210,10 @@ type Use struct {
 	Service, Name string // of the entrypoint, or of the consumer if the calls were part of a job
 	Calls         int64
 	From, To      int64 // when the first and the last began
+}
+
+// Message is one that the flow sent to a named queue.
+type Message struct {
+	Queue span.Queue
+	Taken bool
 }

@@ -7,7 +7,7 @@ import (
 // Tally is what one shard has read in one interval. [Codec] has the small parts.
 //
 //	tally      header 'T' 2, list of flows, list of kept, oversized, cut
-//	flow       id (text), at, weight, front (text), lists of steps, versions, attributes, uses, calls and sites (text)
+//	flow       id (text), at, weight, front (text), lists of steps, versions, attributes, uses, messages, calls and sites (text)
 //	step       operation, at (signed, from the flow's), a bit for each value that is present, those values,
 //	           list of (measure, label), place, list of parts, list of ratios,
 //	           flags (serves, in model, undone, has remote, has usage), remote, usage
@@ -19,6 +19,7 @@ import (
 //	version    kind, name, version, service (text), at (signed, from the flow's)
 //	attribute  key, value (text)
 //	use        server, service, name (text), calls, from, to (signed, from the flow's)
+//	message    queue, taken (1 byte)
 //	kept       fingerprint (text), at, count
 type Tally struct {
 	Flows []*Flow
@@ -86,6 +87,10 @@ func (c *Codec) Flow(f *Flow) {
 		c.Int(&u.Calls)
 		c.Moment(&u.From, f.At)
 		c.Moment(&u.To, f.At)
+	})
+	List(c, &f.Messages, func(m *Message) {
+		wire.Int(&c.Codec, &m.Queue)
+		c.Bool(&m.Taken)
 	})
 	List(c, &f.Calls, c.Call)
 	c.Texts(&f.Sites)

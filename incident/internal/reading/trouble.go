@@ -74,6 +74,15 @@ func (r *reader) readMessages() {
 	}
 }
 
+// readQueues reads which queues the flow sent to, and whether each message was taken.
+func (r *reader) readQueues() {
+	for sent, taken := range r.graph.Flow.Summary.Messages {
+		if sent.Queue != 0 {
+			r.flow.Messages = append(r.flow.Messages, Message{sent.Queue, taken})
+		}
+	}
+}
+
 func (r *reader) noteTaken(from, consumer *graph.Node) {
 	if step := r.stepOf(consumer); step != nil {
 		step.Values[QueueWait] = max(step.Values[QueueWait], 0)

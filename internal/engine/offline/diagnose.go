@@ -54,9 +54,9 @@ type replay struct {
 }
 
 // Diagnose replays the recording through a copy of e with one shard, and returns what would have been said live.
-func (r *Recording) Diagnose(e engine.Engine, ignore []incident.Ignore) (*Diagnosis, error) {
+func (r *Recording) Diagnose(e engine.Engine, settings incident.Settings) (*Diagnosis, error) {
 	e.Normal = &atomic.Pointer[incident.Normal]{}
-	p := &replay{normal: e.Normal, stage: incident.NewStage(incident.Settings{Patience: e.Window.Patience, Ignore: ignore})}
+	p := &replay{normal: e.Normal, stage: incident.NewStage(settings)}
 	p.start(e, p.count)
 	slices.SortStableFunc(r.items, byEnd)
 	var now int64

@@ -44,7 +44,7 @@ func diagnose(t *testing.T, files ...*bytes.Buffer) string {
 			t.Fatal(err)
 		}
 	}
-	found, err := recording.Diagnose(e, nil)
+	found, err := recording.Diagnose(e, e.StageSettings(nil, 0))
 	if err != nil {
 		t.Fatal(err)
 	}
