@@ -293,3 +293,31 @@ func TestAShapeThatCameAndWentByItselfBelongsToNormal(t *testing.T) {
 	w.run(3*time.Minute, 1, withoutRanker)
 	same(t, "incidents, once it stays longer", len(w.incidents()), 2)
 }
+
+func TestAFaultThatNoUserFeelsMustTouchManyRequestsOrLast(t *testing.T) {
+	w := newWorld(t, 1, 15)
+	everyFiveSeconds := func(length time.Duration, request func() *call) {
+		for range length / incident.Interval {
+			w.send(request())
+			w.run(incident.Interval, 0, nil)
+		}
+	}
+	slowQuery := with(func(c *call) { c.find("SELECT").own = 120 * ms })
+	everyFiveSeconds(10*time.Minute, ask)
+	everyFiveSeconds(40*time.Second, slowQuery)
+	everyFiveSeconds(10*time.Minute, ask)
+	w.expect()
+	everyFiveSeconds(70*time.Second, slowQuery)
+	same(t, "severity", w.expect("open slow self_time retriever SELECT").Severity, evidence.SeverityNotice)
+}
+
+func TestAMissingCallCountsTheRequestsThatTheSampleStandsFor(t *testing.T) {
+	w := newWorld(t, 1, 16)
+	w.run(4*time.Minute, 16, ask)
+	w.run(35*time.Second, 16, with(func(c *call) {
+		if w.requests%9 == 0 {
+			c.find("GET /search").calls = c.find("GET /search").calls[:1]
+		}
+	}))
+	w.expect("open changed shape retriever GET /search")
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/spanloom/spanloom/evidence"
+	"github.com/spanloom/spanloom/incident/internal/normal"
 	"github.com/spanloom/spanloom/incident/internal/reading"
 )
 
@@ -42,7 +43,7 @@ func (d *Detector) publish(all bool) (out Outcome) {
 			continue
 		case opening && in.silence != nil && !in.sounds() && in.silence.from < d.Started && !d.ignores(in, nil):
 			out.Revisions = append(out.Revisions, d.tellPastSilence(in))
-		case opening && (!in.sounds() || d.ignores(in, ranking)):
+		case opening && (!in.sounds() || !all && in.isSlight() || d.ignores(in, ranking)):
 			continue
 		case opening && open >= maxOpen:
 			out.Waiting++
@@ -91,6 +92,15 @@ func (in *incident) hurtsUsers() bool {
 	return slices.ContainsFunc(in.alarms, func(a *alarm) bool {
 		return a.undone >= enough || a.doubled.shown >= enough && 2*a.doubled.shown >= a.doubled.all
 	})
+}
+
+// isSlight reports a fault that no user has felt, and that has touched few requests for under a minute,
+// as a restart behind a failover does. A device's fault is told at once.
+func (in *incident) isSlight() bool {
+	if in.page || in.flows >= normal.Enough {
+		return false
+	}
+	return !slices.ContainsFunc(in.alarms, func(a *alarm) bool { return a.Measure == reading.Device || a.latest-a.onset >= minute })
 }
 
 func (d *Detector) ignores(in *incident, suspects []ranked) bool {

@@ -107,10 +107,11 @@ const streak = 2 * minute
 // isNewWay reports whether a run of calls or of log sites is more than a streak. Both follow the data, which comes in streaks.
 func (o *operation) isNewWay(m reading.Measure, r run, released bool) bool {
 	s := o.series[m]
-	var lasted int64
+	var lasted, requests int64
 	for _, v := range s.recent[r.first:] {
 		if r.has(v.value) {
 			lasted = v.at - s.recent[r.first].at
+			requests += int64(v.weight)
 		}
 	}
 	rare := normal.Rare(int(r.before.shown), int(r.before.all))
@@ -119,7 +120,7 @@ func (o *operation) isNewWay(m reading.Measure, r run, released bool) bool {
 		return false
 	case !released && m == reading.Shape && r.before.shown > 0 && lasted < streak:
 		return false
-	case r.now.shown >= normal.Enough && rare:
+	case requests >= normal.Enough && rare:
 		return true
 	case r.logged && r.before.shown == 0: // a warning that was never seen is as telling as a failure
 		return true
