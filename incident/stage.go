@@ -45,7 +45,7 @@ type Settings struct {
 //	byte    version, 1
 //	varint  the log time that it has reached
 //	varint  the offset of the first tally that it may not have taken
-//	...     the detector's own state, to the end
+//	...     the detector's state, which has a version of its own
 type Stage struct {
 	Clock int64 // the end of the last interval that it took, in Unix milliseconds
 	Next  int64 // the offset of the next tally to read

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// waning is the part of its share that a fault may keep and still count as going on.
-	waning = 0.25
+	// One share or amount is small beside another if it is at most this part of it.
+	smallPart = 0.25
 	// handful is the fewest healthy requests that end a fault, however total it was.
 	handful = 5
 	// idleAfter ends an alarm that has had nothing to judge for so long.
@@ -33,21 +33,21 @@ type alarm struct {
 	median int64   // and of a number, the normal value
 	calls  int64   // that a value is the mean of
 
-	// The symptom began at onset, and hardly before earliest. It was last shown,
-	// with no calm left, at latest, which is so the best estimate of its end.
+	// The symptom began at onset, and hardly before earliest. Latest is the best estimate of
+	// its end: the last time that it showed while there was no evidence of recovery.
 	earliest, onset, latest int64
-	// heard and shownAt are when the detector last got a value, and a symptom. A flow can be read long after it ran.
-	heard, shownAt int64
-	// calm is the evidence that it is over: a cumulative sum of log likelihood ratios.
-	calm       float64
-	resolution string // empty while it sounds
+	// judgedAt and shownAt are when the detector last got a value, and a symptom. A flow can be read long after it ran.
+	judgedAt, shownAt int64
+	// recovery is the evidence that it is over: a cumulative sum of log likelihood ratios.
+	recovery   float64
+	resolution string // empty while it is active
 	// stillCalled says that the operation had requests after the last value that could be judged.
 	stillCalled bool
 
-	ratio ratio // up to latest
-	since ratio // after it
-	// overtook is how many in ratio are healthy requests from after latest, which were read before the slow ones.
-	overtook int64
+	during fraction // up to latest
+	since  fraction // after it
+	// readEarly counts the healthy requests in during that ran after latest, but were read before the slow ones.
+	readEarly int64
 	// unheld is how many flows had the symptom but were no longer held when it was raised. It is not stored.
 	unheld int64
 
@@ -59,13 +59,13 @@ type alarm struct {
 	history history
 }
 
-// newAlarm returns the alarm for a run. It takes effect with [operation.sound].
+// newAlarm returns the alarm for a run. It takes effect with [operation.activate].
 func newAlarm(op reading.Operation, o *operation, m reading.Measure, r run, now int64) *alarm {
 	recent, past := o.series[m].recent, o.before(m, r.first)
 	a := &alarm{
 		Departure: normal.Departure{Operation: op, Symptom: normal.Symptom{Measure: m, From: r.from, To: r.to, Site: r.site, Logged: r.logged}},
 		usual:     float64(r.in(past)) / float64(max(past.Total(), 1)), median: past.Median(), calls: 1,
-		onset: recent[r.first].at, heard: now, shownAt: now,
+		onset: recent[r.first].at, judgedAt: now, shownAt: now,
 	}
 	a.earliest = r.earliest(recent, a.usual)
 	a.history.normal = mean(&past.Counts)
@@ -102,8 +102,8 @@ func (a *alarm) replay(v observation, shown bool) {
 	}
 }
 
-// sound gives a series to an alarm. What came before the onset is learned, and the rest never is.
-func (o *operation) sound(a *alarm) {
+// activate gives a series to an alarm. What came before the onset is learned, and the rest never is.
+func (o *operation) activate(a *alarm) {
 	s := o.series[a.Measure]
 	learn(o.Writable(a.Measure), a.Measure, s.recent[:s.from(a.onset)])
 	s.recent, s.added, s.alarm = nil, nil, a
@@ -116,7 +116,7 @@ func mean(c *histogram.Counts) (sum float64) {
 	return sum / float64(max(c.Total(), 1))
 }
 
-func (a *alarm) sounds() bool  { return a.resolution == "" }
+func (a *alarm) active() bool  { return a.resolution == "" }
 func (a *alarm) isRatio() bool { return normal.IsRatio(a.Level, a.Measure) }
 
 // recovering reports that the symptom has most likely gone, though there is not yet enough to close on.
@@ -124,64 +124,64 @@ func (a *alarm) recovering() bool {
 	if len(a.samples) >= leastLatest && a.latestShare() <= a.usual {
 		return true
 	}
-	return a.calm >= likely/2 || a.contrastSince() >= plausible
+	return a.recovery >= likely/2 || a.contrastSince() >= plausible
 }
 
 // covers reports whether a step shows the symptom at a time when the alarm applied.
 func (a *alarm) covers(step *reading.Step) bool {
 	at := step.TimeOf(a.Measure)
-	return at >= a.onset && (a.sounds() || at <= a.latest) && a.Shown(step)
+	return at >= a.onset && (a.active() || at <= a.latest) && a.Shown(step)
 }
 
-// observe takes a value while the alarm sounds, and reports whether its flow suffered from the fault.
+// observe takes a value while the alarm is active, and reports whether its flow suffered from the fault.
 func (a *alarm) observe(f *reading.Flow, step *reading.Step, now int64) (suffered bool) {
 	at, shown := step.TimeOf(a.Measure), a.Shown(step)
 	if at < a.earliest || at < a.onset && !shown {
 		return false
 	}
-	a.onset, a.heard = min(a.onset, at), now
+	a.onset, a.judgedAt = min(a.onset, at), now
 	a.since.count(shown)
 	a.weigh(shown)
 	a.plot(at, histogram.BinOf(step.Values[a.Measure]), shown)
 	figure, _ := normal.Figures(step, a.Measure)
 	a.note(at, shown, figure)
 	a.contrast.count(f, step, shown)
-	if !shown || a.calm > 0 {
+	if !shown || a.recovery > 0 {
 		return false
 	}
 	a.confirm(at)
 	a.shownAt = now
-	a.study(f, step)
+	a.noteAffected(f, step)
 	return true
 }
 
-// weigh adds a value to the evidence for normal again, against the fault going on, though perhaps much weaker.
+// weigh adds a value to the evidence of recovery. The other hypothesis is that the fault goes on, perhaps much weaker.
 func (a *alarm) weigh(shown bool) {
 	healthy := min(max(a.usual, leastShare/10), 1-leastShare)
-	faulty := max(worrying(healthy), waning*a.ratio.share())
+	faulty := max(alarmingShare(healthy), smallPart*a.during.share())
 	if shown {
-		a.calm = max(min(a.calm, 2*likely)+math.Log(healthy/faulty), 0)
+		a.recovery = max(min(a.recovery, 2*likely)+math.Log(healthy/faulty), 0)
 	} else {
-		a.calm += math.Log((1 - healthy) / (1 - faulty))
+		a.recovery += math.Log((1 - healthy) / (1 - faulty))
 	}
 }
 
 // confirm notes that the fault still went on at a time.
 func (a *alarm) confirm(at int64) {
 	a.latest = max(a.latest, at)
-	a.ratio, a.since = a.ratio.plus(a.since), ratio{}
+	a.during, a.since = a.during.plus(a.since), fraction{}
 	a.contrast.commit()
-	a.overtook = 0
+	a.readEarly = 0
 	for _, s := range a.samples {
 		if !s.shown && s.at > a.latest {
-			a.overtook++
+			a.readEarly++
 		}
 	}
 }
 
 // share returns the affected part of the requests from the onset to the latest symptom.
 func (a *alarm) share() float64 {
-	return ratio{a.ratio.shown, max(a.ratio.all-a.overtook, a.ratio.shown)}.share()
+	return fraction{a.during.shown, max(a.during.all-a.readEarly, a.during.shown)}.share()
 }
 
 func (a *alarm) plot(at int64, value histogram.Bin, shown bool) {
@@ -198,10 +198,10 @@ func (a *alarm) plot(at int64, value histogram.Bin, shown bool) {
 // contrastSince is the evidence that the requests since the last symptom are unlike those of the fault.
 // After one that spared few, a handful of healthy ones is enough, however slowly they come.
 func (a *alarm) contrastSince() float64 {
-	if a.since.all < handful || a.since.share() > drifted(a.usual) {
+	if a.since.all < handful || a.since.share() > withDrift(a.usual) {
 		return 0
 	}
-	return surprise(a.ratio, a.since)
+	return surprise(a.during, a.since)
 }
 
 // quiet returns for how long the alarm must have had no symptom before it ends.
@@ -223,9 +223,9 @@ func (a *alarm) outcome(now int64) string {
 		lasting = lastingChange
 	}
 	switch {
-	case isOver(max(a.calm, a.contrastSince()), now-a.shownAt, a.quiet()):
+	case isOver(max(a.recovery, a.contrastSince()), now-a.shownAt, a.quiet()):
 		return evidence.ResolutionRecovered
-	case now-a.heard >= idleAfter:
+	case now-a.judgedAt >= idleAfter:
 		return evidence.ResolutionNoTraffic
 	case a.latest-a.onset >= lasting:
 		return evidence.ResolutionBecameNormal
@@ -236,7 +236,7 @@ func (a *alarm) outcome(now int64) string {
 // departure weighs what the alarm has seen.
 func (a *alarm) departure() normal.Departure {
 	d := a.Departure
-	d.Weight, d.Outbound = float64(a.ratio.shown), a.outboundPart()
+	d.Weight, d.Outbound = float64(a.during.shown), a.outboundPart()
 	d.TakesTime = a.Measure == reading.Fanout && a.lost > 0
 	if d.Measure.Timed() || d.TakesTime {
 		d.Weight *= a.lost / float64(max(a.doubled.all, 1))

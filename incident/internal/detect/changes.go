@@ -19,9 +19,9 @@ type change struct {
 	reading.Version
 	arrival
 	// met counts the affected requests since, and those of them that had it, until a handful have.
-	met ratio
-	// disowned says that it is the release of another incident's suspect.
-	disowned bool
+	met fraction
+	// claimed says that it is the release of another incident's suspect.
+	claimed bool
 }
 
 // noteVersions follows the releases that an affected flow has met, and the last healthy ones had not.
@@ -53,8 +53,8 @@ func (c *change) isOf(service, peer string) bool {
 	return c.Service == service
 }
 
-// disownChanges leaves a release to the incident whose suspect it is.
-func (d *Detector) disownChanges(in *incident, lead *alarm) {
+// markClaimedChanges leaves a release to the incident whose suspect it is.
+func (d *Detector) markClaimedChanges(in *incident, lead *alarm) {
 	for i := range lead.changes {
 		c := &lead.changes[i]
 		met := func(a *alarm) bool {
@@ -63,7 +63,7 @@ func (d *Detector) disownChanges(in *incident, lead *alarm) {
 		claims := func(other *incident) bool {
 			return other != in && other.environment == in.environment && c.isOf(other.service, other.peer) && slices.ContainsFunc(other.alarms, met)
 		}
-		c.disowned = !c.isOf(in.service, in.peer) && (c.disowned || slices.ContainsFunc(d.incidents, claims))
+		c.claimed = !c.isOf(in.service, in.peer) && (c.claimed || slices.ContainsFunc(d.incidents, claims))
 	}
 }
 
@@ -83,7 +83,7 @@ func (d *Detector) noteRises(in *incident, lead *alarm) {
 func (in *incident) namedChanges(lead *alarm) []evidence.Change {
 	var releases []change
 	for _, c := range lead.changes {
-		if c.isShared() && !c.disowned {
+		if c.isShared() && !c.claimed {
 			releases = append(releases, c)
 		}
 	}

@@ -12,13 +12,13 @@ const (
 	// An alarm must have no symptom for a quarter of the time that it lasted, within these bounds.
 	leastQuiet = 20 * second
 	usualQuiet = minute
-	// longQuiet makes up for evidence that is only plausible, as that of a rare operation stays.
+	// longQuiet is the wait when the evidence is only plausible. That of a rare operation may never be more.
 	longQuiet = 3 * minute
-	// Each time that its fault returns within soon, that is four times as long, up to mostQuiet. So it does not flap.
-	soon      = 5 * minute
-	mostQuiet = 5 * minute
+	// Each time that its fault returns within relapseWithin, the wait is four times as long, up to mostQuiet, so that it does not flap.
+	relapseWithin = 5 * minute
+	mostQuiet     = 5 * minute
 
-	// remembered is for how long after closing an incident is followed by one with the same fault.
+	// remembered is for how long a closed incident is known, so that one with the same fault can follow it.
 	remembered = day
 	maxClosed  = 256
 )
@@ -47,7 +47,7 @@ func (d *Detector) earlier(f fault, onset int64) (id string, relapses int64) {
 	for _, c := range slices.Backward(d.closed) {
 		switch {
 		case c.fault != f || onset-c.at > remembered:
-		case onset-c.at <= soon:
+		case onset-c.at <= relapseWithin:
 			return c.id, c.relapses + 1
 		default:
 			return c.id, 0
@@ -64,7 +64,7 @@ func (d *Detector) remember(id string, f fault, relapses int64) {
 func (d *Detector) resolve() {
 	for _, in := range d.incidents {
 		switch {
-		case !in.sounds():
+		case !in.active():
 		case in.silence == nil:
 			d.resolveAlarms(in)
 		case d.now-in.silence.from >= lastingFault:
@@ -75,39 +75,39 @@ func (d *Detector) resolve() {
 
 func (d *Detector) resolveAlarms(in *incident) {
 	for _, a := range in.alarms {
-		if a.sounds() {
+		if a.active() {
 			d.end(a, a.outcome(d.now))
 		}
 	}
-	if in.spared < handful && !slices.ContainsFunc(in.alarms, func(a *alarm) bool { return !a.sounds() }) {
+	if in.healthyRun < handful && !slices.ContainsFunc(in.alarms, func(a *alarm) bool { return !a.active() }) {
 		return
 	}
 	main := d.rank(in, in.alarms)[0].alarm
-	if main.sounds() && in.isSpared(main, d.now) {
+	if main.active() && in.hasRecovered(main, d.now) {
 		d.end(main, evidence.ResolutionRecovered)
 	}
-	if main.sounds() {
+	if main.active() {
 		return
 	}
 	// Symptoms that have not been seen since the main one end with it, however rarely their operations are called.
 	for _, a := range in.alarms {
 		gone := d.now-a.shownAt >= leastQuiet && (a.latest <= main.latest+together || a.recovering())
-		if a.sounds() && (gone || main.resolution == evidence.ResolutionBecameNormal && a.near(main)) {
+		if a.active() && (gone || main.resolution == evidence.ResolutionBecameNormal && a.near(main)) {
 			d.end(a, main.resolution)
 		}
 	}
-	if main.Measure.Set() && main.resolution == evidence.ResolutionRecovered && len(main.changes) == 0 && !in.sounds() {
+	if main.Measure.Set() && main.resolution == evidence.ResolutionRecovered && len(main.changes) == 0 && !in.active() {
 		d.acceptSets(in)
 	}
 }
 
-// isSpared reports whether the requests to all of an incident's operations together show it to be over. Each may be too rare to tell.
-func (in *incident) isSpared(main *alarm, now int64) bool {
-	if in.spared < handful || main.since.all == 0 || main.since.shown > 0 {
+// hasRecovered reports whether the requests to all of an incident's operations together show it to be over. Each may be too rare to tell.
+func (in *incident) hasRecovered(main *alarm, now int64) bool {
+	if in.healthyRun < handful || main.since.all == 0 || main.since.shown > 0 {
 		return false
 	}
 	quiet := now - slices.MaxFunc(in.alarms, func(a, b *alarm) int { return cmp.Compare(a.shownAt, b.shownAt) }).shownAt
-	return isOver(surprise(main.ratio, ratio{0, in.spared}), quiet, max(main.quiet(), usualQuiet))
+	return isOver(surprise(main.during, fraction{0, in.healthyRun}), quiet, max(main.quiet(), usualQuiet))
 }
 
 // isOver weighs the evidence that a fault has ended together with the time for which it has not been seen.
@@ -119,12 +119,12 @@ func isOver(proof float64, quiet, needed int64) bool {
 func (d *Detector) end(a *alarm, resolution string) {
 	a.resolution = resolution
 	o := d.lookup(a.Operation)
-	if a.sounds() || o == nil || o.alarmOf(a.Measure) != a {
+	if a.active() || o == nil || o.alarmOf(a.Measure) != a {
 		return
 	}
 	s := o.series[a.Measure]
 	s.alarm, s.settled = nil, a.latest
-	a.stillCalled = o.seen > a.heard
+	a.stillCalled = o.seen > a.judgedAt
 	if resolution != evidence.ResolutionBecameNormal {
 		return
 	}
@@ -144,7 +144,7 @@ func (d *Detector) acceptSets(in *incident) {
 	for _, a := range in.alarms {
 		if o := d.lookup(a.Operation); o != nil && a.Measure.Set() {
 			s := o.seriesOf(a.Measure)
-			s.passing = max(s.passing, a.latest-a.onset)
+			s.longestTransient = max(s.longestTransient, a.latest-a.onset)
 		}
 	}
 }

@@ -41,9 +41,9 @@ type keyCounts struct {
 }
 
 // split counts requests up to the latest symptom, and after it. The later ones may be of a time when the fault was over.
-type split struct{ during, since ratio }
+type split struct{ during, since fraction }
 
-func (s *split) commit() { s.during, s.since = s.during.plus(s.since), ratio{} }
+func (s *split) commit() { s.during, s.since = s.during.plus(s.since), fraction{} }
 
 func (c *contrast) count(f *reading.Flow, step *reading.Step, shown bool) {
 	other := step.Other()
@@ -140,7 +140,7 @@ func (c *contrast) shared() (found []shared) {
 	needed := likely + math.Log(float64(max(c.size, 1)))
 	for name, key := range c.keys {
 		s := shared{key: name}
-		var named ratio
+		var named fraction
 		for value, counts := range key.values {
 			if surprise(counts.during, key.during.minus(counts.during)) >= plausible {
 				s.values = append(s.values, value)
@@ -149,7 +149,7 @@ func (c *contrast) shared() (found []shared) {
 		}
 		rest := key.during.minus(named)
 		s.surprise = surprise(named, rest)
-		apart := float64(named.shown) >= coverage*float64(affected) && rest.share() <= waning*named.share()
+		apart := float64(named.shown) >= coverage*float64(affected) && rest.share() <= smallPart*named.share()
 		if apart && len(s.values) <= maxShared && s.surprise >= needed+float64(len(s.values)-1)*math.Log(float64(len(key.values))) {
 			slices.Sort(s.values)
 			found = append(found, s)

@@ -29,7 +29,7 @@ type details struct {
 
 	// lost is the time that they lost, in all. Doubled counts them, and those that lost half their time or more.
 	lost    float64
-	doubled ratio
+	doubled fraction
 	failed  int64 // of them, those that failed for their user
 	undone  int64 // of them, the messages that nothing had taken
 
@@ -64,8 +64,8 @@ func (d *details) clone() details {
 	return c
 }
 
-// recall shows a new alarm the flows that are still held.
-func (d *Detector) recall(a *alarm) {
+// examineHeld gives a new alarm the details of the flows that are still held.
+func (d *Detector) examineHeld(a *alarm) {
 	a.usualTotal = d.lookup(a.Operation).Past(reading.TotalTime).Median()
 	var outbound []int64
 	for _, step := range d.held.steps(a.Operation, a.Measure) {
@@ -91,7 +91,7 @@ func (d *Detector) recall(a *alarm) {
 			continue
 		}
 		a.contrast.commit()
-		a.study(f, step)
+		a.noteAffected(f, step)
 		a.unheld -= f.Weight
 		if first { // a request can meet a release before it comes to the operation
 			a.earliest -= max(at-f.Steps[0].At, 0) + second
@@ -116,8 +116,8 @@ func (a *alarm) note(at int64, shown bool, figure int64) {
 	a.samples = slices.Delete(a.samples, 0, old)
 }
 
-// study takes what a request that suffered has to tell.
-func (a *alarm) study(f *reading.Flow, step *reading.Step) {
+// noteAffected takes the details of a request that suffered.
+func (a *alarm) noteAffected(f *reading.Flow, step *reading.Step) {
 	other := step.Other()
 	a.Callee, a.Server = cmp.Or(other.Name, a.Callee), cmp.Or(other.Server, a.Server)
 	a.device = cmp.Or(other.Device, a.device)
@@ -208,7 +208,7 @@ func (a *alarm) outboundPart() float64 {
 		return 0
 	}
 	growth, spread := quantile(a.delays, 0.5), quantile(a.delays, 0.75)-quantile(a.delays, 0.25)
-	if growth <= 0 || float64(spread) > waning*float64(growth) {
+	if growth <= 0 || float64(spread) > smallPart*float64(growth) {
 		return 0
 	}
 	return min(float64(growth)/float64(max(a.figures.Median()-a.median, 1)), 1)
@@ -221,19 +221,19 @@ func quantile(values []int64, q float64) int64 {
 
 // latestShare returns the affected part of the latest requests.
 func (a *alarm) latestShare() float64 {
-	var r ratio
+	var r fraction
 	for _, s := range a.samples {
 		r.count(s.shown)
 	}
 	if r.all == 0 {
-		return a.ratio.share()
+		return a.during.share()
 	}
 	return r.share()
 }
 
 // latestFigure returns the median among the latest requests: of the affected ones, while the fault goes on.
 func (a *alarm) latestFigure() int64 {
-	onlyShown := !a.Measure.Tokens() && a.sounds() && !a.recovering()
+	onlyShown := !a.Measure.Tokens() && a.active() && !a.recovering()
 	var figures []int64
 	for _, s := range a.samples {
 		if s.shown || !onlyShown {

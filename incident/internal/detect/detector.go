@@ -102,7 +102,7 @@ func (d *Detector) Finish() Outcome {
 			lately[op] = true
 		}
 	}
-	d.examine(lately, proof{certain.surprise, 1})
+	d.examine(lately, threshold{certain.surprise, 1})
 	return d.publish(true)
 }
 
@@ -163,7 +163,7 @@ func (d *Detector) noteSite(site string) {
 	}
 }
 
-// observe gives each of a flow's values to its series, or to the alarm that sounds on it.
+// observe gives each of a flow's values to its series, or to its active alarm.
 func (d *Detector) observe(f *reading.Flow, touched map[reading.Operation]bool) {
 	var suffered []*alarm
 	var judged []*incident
@@ -184,7 +184,7 @@ func (d *Detector) observe(f *reading.Flow, touched map[reading.Operation]bool) 
 			}
 			if !slices.Contains(judged, a.incident) {
 				judged = append(judged, a.incident)
-				a.incident.spared++
+				a.incident.healthyRun++
 			}
 			affected := a.observe(f, step, d.now)
 			if affected {
@@ -265,7 +265,7 @@ func (d *Detector) Normal() *normal.Normal {
 	}
 	for _, in := range d.incidents {
 		for _, a := range in.alarms {
-			if a.sounds() && in.state == evidence.IncidentOpen {
+			if a.active() && in.state == evidence.IncidentOpen {
 				n.Alarms[a.Operation] = append(n.Alarms[a.Operation], normal.Alarm{Symptom: a.Symptom, Incident: in.id})
 			}
 		}

@@ -2,30 +2,30 @@ package detect
 
 import "math"
 
-// ratio is how many of some flows showed a symptom.
-type ratio struct{ shown, all int64 }
+// fraction is how many of some flows showed a symptom.
+type fraction struct{ shown, all int64 }
 
-func (r *ratio) count(shown bool) {
+func (r *fraction) count(shown bool) {
 	r.all++
 	if shown {
 		r.shown++
 	}
 }
 
-func (r *ratio) uncount(shown bool) {
+func (r *fraction) uncount(shown bool) {
 	r.all--
 	if shown {
 		r.shown--
 	}
 }
 
-func (r ratio) plus(o ratio) ratio  { return ratio{r.shown + o.shown, r.all + o.all} }
-func (r ratio) minus(o ratio) ratio { return ratio{r.shown - o.shown, r.all - o.all} }
-func (r ratio) share() float64      { return float64(r.shown) / float64(max(r.all, 1)) }
+func (r fraction) plus(o fraction) fraction  { return fraction{r.shown + o.shown, r.all + o.all} }
+func (r fraction) minus(o fraction) fraction { return fraction{r.shown - o.shown, r.all - o.all} }
+func (r fraction) share() float64            { return float64(r.shown) / float64(max(r.all, 1)) }
 
 // surprise is Fisher's exact test: minus the logarithm of the chance that so many of the
 // symptoms would fall to a, if a and b were alike. It allows for a normal that rests on few flows.
-func surprise(a, b ratio) float64 {
+func surprise(a, b fraction) float64 {
 	if a.share() <= b.share() {
 		return 0
 	}

@@ -70,7 +70,7 @@ func (l load) rises(server string, a *alarm, watched int64) (rises []rise) {
 	end := min(a.latest, a.onset+loadBaseline)/loadGrain*loadGrain + loadGrain
 	// The load may have begun a little before it hurt.
 	from, until := max(onset-loadBaseline, watched), onset-loadGrain
-	if server == "" || until-from < minute || onset < a.heard-(loadMemory-loadBaseline) {
+	if server == "" || until-from < minute || onset < a.judgedAt-(loadMemory-loadBaseline) {
 		return nil
 	}
 	perSecond := func(points []point, from, to int64) float64 {
@@ -94,7 +94,7 @@ func (l load) rises(server string, a *alarm, watched int64) (rises []rise) {
 			busiest = max(busiest, perSecond(l[u], at, at+minute))
 		}
 		atOnset := perSecond(l[u], until, min(end, onset+together)) > r.before
-		if atOnset && r.after >= normal.Slack*busiest && r.after-r.before >= waning*total && callsIn(l[u], onset, end) >= normal.Enough {
+		if atOnset && r.after >= normal.Slack*busiest && r.after-r.before >= smallPart*total && callsIn(l[u], onset, end) >= normal.Enough {
 			rises = append(rises, r)
 		}
 	}

@@ -168,9 +168,9 @@ func (d *Detector) standsOut(place reading.Operation, m reading.Measure, r run, 
 		return false
 	}
 	s := o.series[m]
-	var whole ratio
+	var whole fraction
 	for _, v := range s.recent[s.from(onset):] {
 		whole.count(m.Labelled() && v.value != normal.NoLabel || !m.Labelled() && r.has(v.value))
 	}
-	return whole.share() <= waning*r.now.share()
+	return whole.share() <= smallPart*r.now.share()
 }

@@ -3,9 +3,7 @@ package detect
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -28,10 +26,10 @@ func (d *Detector) publish(all bool) (out Outcome) {
 	open := 0
 	suspects := map[*incident][]ranked{}
 	for _, in := range d.incidents {
-		if in.state == evidence.IncidentOpen && in.sounds() {
+		if in.state == evidence.IncidentOpen && in.active() {
 			open++
 		}
-		if all || in.state == "" || !in.sounds() || d.now-in.revisedAt >= newsEvery {
+		if all || in.state == "" || !in.active() || d.now-in.revisedAt >= newsEvery {
 			suspects[in] = d.review(in)
 		}
 	}
@@ -41,9 +39,9 @@ func (d *Detector) publish(all bool) (out Outcome) {
 		switch {
 		case !due, d.mayBeEndOfBacklog(in):
 			continue
-		case opening && in.silence != nil && !in.sounds() && in.silence.from < d.Started && !d.ignores(in, nil):
+		case opening && in.silence != nil && !in.active() && in.silence.from < d.Started && !d.ignores(in, nil):
 			out.Revisions = append(out.Revisions, d.tellPastSilence(in))
-		case opening && (!in.sounds() || !all && in.isSlight() || d.ignores(in, ranking)):
+		case opening && (!in.active() || !all && in.isSlight() || d.ignores(in, ranking)):
 			continue
 		case opening && open >= maxOpen:
 			out.Waiting++
@@ -53,7 +51,7 @@ func (d *Detector) publish(all bool) (out Outcome) {
 			in.detectedAt = cmp.Or(in.detectedAt, d.now)
 		}
 		if in.silence == nil {
-			d.disownChanges(in, ranking[0].alarm)
+			d.markClaimedChanges(in, ranking[0].alarm)
 			out.Examples = append(out.Examples, d.pickExamples(in, ranking[0].alarm)...)
 		}
 		revision := d.revise(in, ranking, all)
@@ -61,7 +59,7 @@ func (d *Detector) publish(all bool) (out Outcome) {
 			out.Revisions = append(out.Revisions, revision)
 		}
 	}
-	d.incidents = slices.DeleteFunc(d.incidents, func(in *incident) bool { return !in.sounds() })
+	d.incidents = slices.DeleteFunc(d.incidents, func(in *incident) bool { return !in.active() })
 	out.Limits, d.reached = d.reached, nil
 	return out
 }
@@ -111,19 +109,19 @@ func (d *Detector) ignores(in *incident, suspects []ranked) bool {
 func (d *Detector) revise(in *incident, suspects []ranked, always bool) *evidence.Incident {
 	before := in.state
 	in.state = evidence.IncidentOpen
-	if !in.sounds() {
+	if !in.active() {
 		in.state = evidence.IncidentClosed
 	}
 	revision := d.render(in, suspects)
-	gist := gistOf(revision, suspects)
-	if in.state == before && !always && gist == in.gist && d.now-in.revisedAt < figuresEvery {
+	digest := digestOf(revision, suspects)
+	if in.state == before && !always && digest == in.digest && d.now-in.revisedAt < figuresEvery {
 		return nil
 	}
 	in.revision++
-	in.revisedAt, in.gist = d.now, gist
+	in.revisedAt, in.digest = d.now, digest
 	revision.Revision, revision.Transition = int(in.revision), in.state != before
 	switch {
-	case in.sounds() || in.merged:
+	case in.active() || in.merged:
 	case in.silence != nil:
 		d.remember(in.id, in.silence.fault(), 0)
 	default:
@@ -132,7 +130,7 @@ func (d *Detector) revise(in *incident, suspects []ranked, always bool) *evidenc
 	return revision
 }
 
-func gistOf(r *evidence.Incident, suspects []ranked) uint64 {
+func digestOf(r *evidence.Incident, suspects []ranked) uint64 {
 	first, recovering := r.Suspects[0], len(suspects) > 0 && suspects[0].recovering()
 	return xxhash.Sum64String(fmt.Sprint(r.Severity, recovering, first.Fingerprint, first.Service, first.Measure,
 		first.Pods, first.Hosts, first.Versions, first.Only, len(r.Suspects), len(r.Changes), len(r.Examples)))
@@ -161,54 +159,4 @@ func (d *Detector) noteKept(in *incident, suspects []ranked) {
 			}
 		}
 	}
-}
-
-func moment(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
-
-func (d *Detector) render(in *incident, suspects []ranked) *evidence.Incident {
-	r := &evidence.Incident{
-		Schema: evidence.IncidentSchema, ID: in.id, Revision: int(in.revision), State: in.state,
-		Severity: evidence.SeverityNotice, Environment: in.environment, Follows: in.follows,
-		StartedAt: moment(in.startedAt), DetectedAt: moment(in.detectedAt), UpdatedAt: moment(d.now),
-		Flows: in.flows, Failed: in.failed, Estimated: in.estimated, Entrypoints: in.affectedEntrypoints(), Changes: []evidence.Change{},
-		Examples: append([]string{}, in.examples...), Calls: append([]evidence.ServiceCall{}, in.calls...),
-	}
-	if in.page {
-		r.Severity = evidence.SeverityPage
-	}
-	if s := in.silence; s != nil {
-		r.Suspects, r.History = []evidence.Suspect{s.suspect()}, s.history(cmp.Or(s.to, d.now))
-		if !in.sounds() {
-			r.EndedAt, r.Resolution = new(moment(s.to)), s.resolution
-		}
-		r.Summary = silenceSummary(r, d.environmentPhrase(in))
-		return r
-	}
-	lead := suspects[0].alarm
-	for _, s := range suspects {
-		r.Suspects = append(r.Suspects, s.suspect(in.kept[s.cause.Fingerprint]))
-	}
-	r.History, r.Changes = lead.plotted(), in.namedChanges(lead)
-	if !in.sounds() {
-		final := lead
-		if last := in.last(); last.latest > lead.latest+together {
-			final = last
-		}
-		r.EndedAt, r.Resolution = new(moment(final.latest)), final.resolution
-	}
-	if in.merged {
-		r.Resolution = evidence.ResolutionMerged
-	}
-	r.Summary = summary(r, lead, d.environmentPhrase(in))
-	return r
-}
-
-func (in *incident) affectedEntrypoints() []evidence.AffectedEntrypoint {
-	list := []evidence.AffectedEntrypoint{}
-	for _, entry := range slices.SortedFunc(maps.Keys(in.entrypoints), func(a, b reading.Operation) int {
-		return cmp.Or(cmp.Compare(in.entrypoints[b], in.entrypoints[a]), a.Compare(b))
-	}) {
-		list = append(list, evidence.AffectedEntrypoint{Service: entry.Service, Name: entry.Name, Flows: in.entrypoints[entry]})
-	}
-	return list
 }

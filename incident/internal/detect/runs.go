@@ -11,18 +11,18 @@ import (
 	"github.com/spanloom/spanloom/internal/span/histogram"
 )
 
-// A proof is what it takes to raise an alarm.
-type proof struct {
+// A threshold is what it takes to raise an alarm.
+type threshold struct {
 	surprise  float64
 	intervals int // that show the symptom
 }
 
 var (
-	// certain is one chance in 160,000, and the slack of a normal makes the true chance far
-	// less. A pause or a restart is over in fewer intervals.
-	certain = proof{12, 4}
+	// certain is one chance in 160,000, and with the slack of a normal far less.
+	// A pause or a restart is over in fewer intervals.
+	certain = threshold{12, 4}
 	// corroborating is enough next to an alarm, where there are few series to be wrong about.
-	corroborating = proof{plausible, 2}
+	corroborating = threshold{plausible, 2}
 )
 
 const (
@@ -38,10 +38,11 @@ const (
 	tokenStep = 1.5
 )
 
-func drifted(usual float64) float64 { return drift * usual / (1 + (drift-1)*usual) }
+// withDrift returns the share that a healthy system may reach, given the normal one.
+func withDrift(usual float64) float64 { return drift * usual / (1 + (drift-1)*usual) }
 
-// worrying returns the least share of flows that is worth an alarm, given the normal one.
-func worrying(usual float64) float64 { return leastShare + (1-leastShare)*drifted(usual) }
+// alarmingShare returns the least share of flows that is worth an alarm, given the normal one.
+func alarmingShare(usual float64) float64 { return leastShare + (1-leastShare)*withDrift(usual) }
 
 // bins is a range of them, or a choice among those of a labelled measure.
 type bins struct {
@@ -84,12 +85,12 @@ type band struct {
 type run struct {
 	band
 	first       int // index among the recent values
-	now, before ratio
+	now, before fraction
 	surprise    float64
 }
 
 // examine returns the runs of a measure that are worth an alarm, the most surprising first.
-func (o *operation) examine(level reading.Level, m reading.Measure, p proof) (runs []run) {
+func (o *operation) examine(level reading.Level, m reading.Measure, p threshold) (runs []run) {
 	if o.series[m] == nil || o.Past(m).Total()+len(o.series[m].recent) <= normal.Enough {
 		return nil
 	}
@@ -161,7 +162,7 @@ func siteBands(past *normal.Past) (bands []band) {
 			if !logged {
 				b.labels = all &^ b.labels
 			}
-			if b.in(past) <= int(waning*float64(past.Total())) {
+			if b.in(past) <= int(smallPart*float64(past.Total())) {
 				bands = append(bands, band{bins: b, near: b, site: site, logged: logged})
 			}
 		}
@@ -171,7 +172,7 @@ func siteBands(past *normal.Past) (bands []band) {
 
 // widen lowers a number's symptom to take in the affected values that were too near to normal to prove anything.
 // Else a fault in every request would be reported for only the slowest of them.
-func (o *operation) widen(m reading.Measure, r run, p proof) run {
+func (o *operation) widen(m reading.Measure, r run, p threshold) run {
 	past, values := o.before(m, r.first), o.series[m].recent[r.first:]
 	best, bestGain := r.from, math.Inf(-1)
 	for from := r.from; from > r.near.from; from-- {
@@ -179,7 +180,7 @@ func (o *operation) widen(m reading.Measure, r run, p proof) run {
 		if !normal.Rare(usual, past.Total()) && from < r.from {
 			break
 		}
-		var now ratio
+		var now fraction
 		for _, v := range values {
 			now.count(v.value >= from)
 		}
@@ -197,26 +198,26 @@ func (o *operation) widen(m reading.Measure, r run, p proof) run {
 }
 
 // test tries each recent value as the onset, and returns the most surprising run if that is worth an alarm.
-func (o *operation) test(m reading.Measure, b band, p proof) (best run, found bool) {
+func (o *operation) test(m reading.Measure, b band, p threshold) (best run, found bool) {
 	recent, past := o.series[m].recent, o.Past(m)
 	isNear := func(value histogram.Bin) bool { return b.near.has(value) || m.Labelled() && value == normal.OtherLabel }
-	before := ratio{int64(b.near.in(past)), int64(past.Total())}
+	before := fraction{int64(b.near.in(past)), int64(past.Total())}
 	if m.Labelled() {
 		before.shown += int64(past.Count(normal.OtherLabel))
 	}
-	var now ratio
+	var now fraction
 	for _, v := range recent {
 		now.count(b.has(v.value))
 	}
 	if m == reading.Device && before.shown == 0 && past.LabelOf(b.from).Fault {
 		// A device that reports an error which it never did before needs no statistics.
 		first := slices.IndexFunc(recent, func(v observation) bool { return b.has(v.value) })
-		return run{band: b, first: first, now: ratio{now.shown, now.all - int64(first)}}, first >= 0
+		return run{band: b, first: first, now: fraction{now.shown, now.all - int64(first)}}, first >= 0
 	}
 	for i := 0; now.shown >= int64(p.intervals); i++ {
 		shown := b.has(recent[i].value)
-		if shown && before.all >= normal.Enough && now.share() >= worrying(before.share()) {
-			if s := surprise(now, allowed(m, before, now)); s > best.surprise {
+		if shown && before.all >= normal.Enough && now.share() >= alarmingShare(before.share()) {
+			if s := surprise(now, withBenefitOfDoubt(m, before, now)); s > best.surprise {
 				best = run{b, i, now, before, s}
 			}
 		}
@@ -226,30 +227,31 @@ func (o *operation) test(m reading.Measure, b band, p proof) (best run, found bo
 	return best, best.surprise >= p.surprise && best.intervals(recent) >= p.intervals
 }
 
-// allowed gives the past the benefit of the doubt. Tokens get theirs later, when their median must have doubled.
-func allowed(m reading.Measure, before, now ratio) ratio {
+// withBenefitOfDoubt returns the past as it might have been by drift. Tokens need none, since their median must double.
+func withBenefitOfDoubt(m reading.Measure, before, now fraction) fraction {
 	usual := before.share()
 	switch {
 	case m.Tokens():
 		return before
-	case m.Fails() && now.share() < waning: // a short past may have had none of an occasional failure by luck, and no drift enlarges none
+		// A short past may have missed an occasional failure by luck, and drift would leave a share of zero at zero.
+	case m.Fails() && now.share() < smallPart:
 		usual = max(usual, 0.5/float64(before.all))
 	}
-	return ratio{int64(math.Round(drifted(usual) * float64(before.all))), before.all}
+	return fraction{int64(math.Round(withDrift(usual) * float64(before.all))), before.all}
 }
 
 // intervals counts those in which the run's symptom was common enough to worry about.
 func (r *run) intervals(recent []observation) (n int) {
-	var current ratio
+	var current fraction
 	for i := r.first; i < len(recent); i++ {
 		current.count(r.has(recent[i].value))
 		if i+1 < len(recent) && recent[i+1].at/interval == recent[i].at/interval {
 			continue
 		}
-		if current.share() >= worrying(r.before.share()) {
+		if current.share() >= alarmingShare(r.before.share()) {
 			n++
 		}
-		current = ratio{}
+		current = fraction{}
 	}
 	return n
 }
@@ -259,7 +261,7 @@ func (r *run) earliest(recent []observation, usual float64) int64 {
 	const mostShare = 0.97 // even a total fault may have spared a request that was under way
 	faulty, healthy := min(r.now.share(), mostShare), min(max(usual, leastShare/10), 1-leastShare)
 	if usual >= leastShare { // the run was picked for having much of a symptom that is common anyway
-		faulty = min(faulty, worrying(healthy))
+		faulty = min(faulty, alarmingShare(healthy))
 	}
 	against := 0.0
 	for _, v := range slices.Backward(recent[:r.first]) {

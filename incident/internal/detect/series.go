@@ -53,9 +53,9 @@ type series struct {
 	began  int64 // the time of its first value
 	// settled is the end of its last fault. Values from before that arrive too late to matter.
 	settled int64
-	// passing is the longest that a set of calls or sites has come for, and gone again by itself. A new one must outlast that.
-	passing int64
-	// alarm takes the values while it sounds, so that a fault is not learned.
+	// longestTransient is the length of the longest change in a set that ended by itself. A new one must outlast that.
+	longestTransient int64
+	// alarm takes the values while it is active, so that a fault is not learned.
 	alarm *alarm
 
 	added []histogram.Bin // since it was last examined
@@ -76,7 +76,7 @@ func (o *operation) seriesOf(m reading.Measure) *series {
 	return o.series[m]
 }
 
-// alarmOf returns the alarm that sounds on a measure, or nil.
+// alarmOf returns the active alarm of a measure, or nil.
 func (o *operation) alarmOf(m reading.Measure) *alarm {
 	if o.series[m] == nil {
 		return nil
@@ -105,7 +105,7 @@ func (o *operation) retire(m reading.Measure, crowded bool) {
 	if len(s.recent) == 0 {
 		return
 	}
-	first := s.firstOf(recentIntervals + int(min(s.passing, maxAge)/interval)) // so that a run can be seen to outlast it
+	first := s.firstOf(recentIntervals + int(min(s.longestTransient, maxAge)/interval)) // so that a run can be seen to outlast it
 	if crowded {
 		first = max(first, min(s.firstOf(leastIntervals), len(s.recent)-normal.Enough))
 	}

@@ -111,7 +111,7 @@ func (d *Detector) serve(s service, t *traffic, at int64) {
 // silenceOf returns the incident of a service that is silent, or nil.
 func (d *Detector) silenceOf(s service) *incident {
 	for _, in := range d.incidents {
-		if in.silence != nil && in.silence.service == s && in.sounds() {
+		if in.silence != nil && in.silence.service == s && in.active() {
 			return in
 		}
 	}
@@ -140,7 +140,7 @@ func (d *Detector) findSilences() {
 	var silent []service
 	for s, t := range d.traffic {
 		blamed := func(in *incident) bool {
-			return in.environment == s.environment && in.service == s.name && in.silence == nil && in.sounds() && in.last().latest > t.last+leastSilence
+			return in.environment == s.environment && in.service == s.name && in.silence == nil && in.active() && in.last().latest > t.last+leastSilence
 		}
 		if d.isSilent(t) && d.silenceOf(s) == nil && !slices.ContainsFunc(d.incidents, blamed) {
 			silent = append(silent, s)

@@ -42,7 +42,7 @@ type codec struct{ *reading.Codec }
 
 func (c codec) signed(n *int64) { wire.Delta(&c.Codec.Codec, n, 0) }
 
-func (c codec) ratio(r *ratio) {
+func (c codec) fraction(r *fraction) {
 	c.Int(&r.shown, &r.all)
 	c.Require(r.shown <= r.all)
 }
@@ -137,7 +137,7 @@ func (c codec) past(p *normal.Past) {
 }
 
 func (c codec) series(s *series) {
-	c.Int(&s.began, &s.settled, &s.passing)
+	c.Int(&s.began, &s.settled, &s.longestTransient)
 	last := s.began
 	reading.List(c.Codec, &s.recent, func(v *observation) {
 		c.Moment(&v.at, last)
@@ -199,10 +199,10 @@ func (c codec) fit(f *normal.Fit) {
 	})
 }
 
-func (c codec) route(route *normal.Route, r *normal.Resident) {
+func (c codec) route(route *normal.Route, r *normal.Responder) {
 	c.Text(&route.Environment, &route.Service, &route.Sender, &route.To, &r.Service, &r.Name)
 	c.Place(&r.Place)
-	c.Int(&r.Seen, &r.Doubt)
+	c.Int(&r.Seen, &r.Unconfirmed)
 }
 
 func (c codec) releasable(key *normal.Releasable, thing *releasable) {

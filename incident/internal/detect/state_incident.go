@@ -9,10 +9,10 @@ import (
 
 func (c codec) incident(d *Detector, in *incident) {
 	c.Text(&in.id, &in.environment, &in.follows, &in.service, &in.peer, &in.state)
-	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.flows, &in.failed, &in.spared)
+	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.flows, &in.failed, &in.healthyRun)
 	c.Flags(&in.page, &in.estimated)
-	wire.Fixed(&c.Codec.Codec, &in.gist)
-	c.ratio(&in.failures)
+	wire.Fixed(&c.Codec.Codec, &in.digest)
+	c.fraction(&in.failures)
 	reading.Map(c.Codec, &in.entrypoints, reading.Operation.Compare, func(op *reading.Operation, flows *int64) {
 		c.Operation(op)
 		c.Int(flows)
@@ -38,7 +38,7 @@ func (c codec) incident(d *Detector, in *incident) {
 // attach restores the pointers to an alarm that has been read.
 func (d *Detector) attach(in *incident, a *alarm) {
 	a.incident = in
-	if o := d.lookup(a.Operation); o != nil && a.sounds() {
+	if o := d.lookup(a.Operation); o != nil && a.active() {
 		o.seriesOf(a.Measure).alarm = a
 	}
 }
@@ -62,11 +62,11 @@ func (c codec) alarm(a *alarm) {
 	c.Text(&a.Callee, &a.Server, &a.After.Service, &a.After.Operation, &a.missing, &a.added, &a.resolution)
 	c.Text((*string)(&a.Site), &a.follows)
 	c.Flags(&a.Logged, &a.stillCalled)
-	c.floats(&a.usual, &a.calm)
-	c.Int(&a.relapses, &a.overtook, &a.median, &a.calls, &a.onset, &a.latest, &a.heard, &a.shownAt)
+	c.floats(&a.usual, &a.recovery)
+	c.Int(&a.relapses, &a.readEarly, &a.median, &a.calls, &a.onset, &a.latest, &a.judgedAt, &a.shownAt)
 	c.signed(&a.earliest)
-	c.ratio(&a.ratio)
-	c.ratio(&a.since)
+	c.fraction(&a.during)
+	c.fraction(&a.since)
 	c.details(&a.details)
 	c.floats(&a.history.normal)
 	c.Int(&a.history.halving)
@@ -86,7 +86,7 @@ func (c codec) details(d *details) {
 		last = s.at
 	})
 	c.floats(&d.lost)
-	c.ratio(&d.doubled)
+	c.fraction(&d.doubled)
 	c.Int(&d.failed, &d.undone, &d.usualTotal)
 	c.Text(&d.device)
 	reading.List(c.Codec, &d.causes, func(k *cause) {
@@ -99,8 +99,8 @@ func (c codec) details(d *details) {
 	reading.List(c.Codec, &d.changes, func(ch *change) {
 		c.Text(&ch.Kind, &ch.Name, &ch.Number, &ch.Service)
 		c.arrival(&ch.arrival)
-		c.ratio(&ch.met)
-		c.Bool(&ch.disowned)
+		c.fraction(&ch.met)
+		c.Bool(&ch.claimed)
 	})
 	reading.List(c.Codec, &d.candidates, func(k *candidate) {
 		c.Text(&k.id)
@@ -112,8 +112,8 @@ func (c codec) details(d *details) {
 func (c codec) contrast(k *contrast) {
 	code := func(name *string, s *split) {
 		c.Text(name)
-		c.ratio(&s.during)
-		c.ratio(&s.since)
+		c.fraction(&s.during)
+		c.fraction(&s.since)
 	}
 	pointerMap(c, &k.keys, cmp.Compare, func(name *string, key *keyCounts) {
 		code(name, &key.split)

@@ -49,7 +49,7 @@ func (d *Detector) rank(in *incident, alarms []*alarm) (ranking []ranked) {
 func (d *Detector) suspects(in *incident) (suspects []ranked) {
 	ranking := d.rank(in, in.alarms)
 	outlasts := func(r ranked) bool { return r.goesOn() && r.latest > ranking[0].latest+leastQuiet }
-	if in.sounds() && len(ranking) > 0 && !ranking[0].goesOn() && slices.ContainsFunc(ranking, outlasts) {
+	if in.active() && len(ranking) > 0 && !ranking[0].goesOn() && slices.ContainsFunc(ranking, outlasts) {
 		slices.SortStableFunc(ranking, func(a, b ranked) int { return reading.CompareBools(b.goesOn(), a.goesOn()) })
 	}
 	for _, r := range ranking {
@@ -75,7 +75,7 @@ func (r ranked) repeats(earlier ranked) bool {
 // yieldsTo reports whether the alarm of the operation that failed is to stand for this one. It knows the places, and the requests that reached it.
 func (r ranked) yieldsTo(origin ranked) bool {
 	wider := r.Measure == reading.FlowFailure || r.Level.Pooled()
-	return wider && r.sounds() == origin.sounds() && 2*origin.ratio.shown >= r.ratio.shown
+	return wider && r.active() == origin.active() && 2*origin.during.shown >= r.during.shown
 }
 
 var measureNames = [reading.Watched]string{

@@ -20,11 +20,11 @@ import (
 //	releasable  kind, name (text), seen, list of (version (text), count, missed)
 //	change      kind, name, version, service, from (text), at
 //	incident    id, state (text), revision, relapses, relapsed, detected, revised, flows, merged, estimated (1 byte each),
-//	            gist (8 bytes), map of entrypoints to flows, list of calls, map of fingerprints to packets,
+//	            digest (8 bytes), map of entrypoints to flows, list of calls, map of fingerprints to packets,
 //	            list of changes, list of examples (text), list of alarms
 //	alarm       operation, measure, bin, label, callee, service and operation after which it stops, calls,
-//	            resolution (text), added, attached (1 byte each), usual, calm (floats), median, weight, onset, seen, latest, two ratios, counts,
-//	            map of places to ratios, list of candidates (text), history
+//	            resolution (text), added, attached (1 byte each), usual, recovery (floats), median, weight, onset, seen, latest, two fractions, counts,
+//	            map of places to fractions, list of candidates (text), history
 //	place       callee (1 byte), kind, name (text)
 //	history     normal (float), halving, list of (at, sum, count)
 func (c codec) detector1(d *Detector) {
@@ -55,7 +55,7 @@ func (c codec) detector1(d *Detector) {
 	for _, in := range incidents {
 		switch {
 		case c.Err() != nil || in.merged:
-		case in.sounds():
+		case in.active():
 			d.incidents = append(d.incidents, in)
 			for _, a := range in.alarms {
 				d.attach(in, a)
@@ -107,7 +107,7 @@ func (c codec) releasable1(key *normal.Releasable, thing *releasable) {
 func (c codec) change1(ch *change) {
 	c.Text(&ch.Kind, &ch.Name, &ch.Number, &ch.Service, &ch.from)
 	c.Int(&ch.at)
-	ch.met = ratio{handful, handful}
+	ch.met = fraction{handful, handful}
 }
 
 func (c codec) incident1(in *incident) {
@@ -117,7 +117,7 @@ func (c codec) incident1(in *incident) {
 	c.Int(&in.revision, &relapses, &relapsedAt, &in.detectedAt, &in.revisedAt, &in.flows)
 	c.Bool(&in.merged)
 	c.Bool(&in.estimated)
-	wire.Fixed(&c.Codec.Codec, &in.gist)
+	wire.Fixed(&c.Codec.Codec, &in.digest)
 	reading.Map(c.Codec, &in.entrypoints, nil, func(op *reading.Operation, flows *int64) {
 		c.Operation1(op)
 		c.Int(flows)
@@ -137,7 +137,7 @@ func (c codec) incident1(in *incident) {
 			}
 		}
 		if a.Measure == reading.FlowFailure { // version 1 did not count them, but this alarm saw them
-			in.failed = max(in.failed, min(a.ratio.shown*in.flows/max(in.alarms[0].ratio.shown, 1), in.flows))
+			in.failed = max(in.failed, min(a.during.shown*in.flows/max(in.alarms[0].during.shown, 1), in.flows))
 			in.page = true
 		}
 	}
@@ -153,10 +153,10 @@ func (c codec) alarm1(a *alarm) {
 	c.Text(&a.Callee, &a.After.Service, &a.After.Operation, &calls, &a.resolution)
 	c.Bool(&added)
 	c.Bool(&attached)
-	c.floats(&a.usual, &a.calm)
-	c.Int(&a.median, &a.calls, &a.onset, &a.heard, &a.latest)
-	c.ratio(&a.ratio)
-	c.ratio(&a.since)
+	c.floats(&a.usual, &a.recovery)
+	c.Int(&a.median, &a.calls, &a.onset, &a.judgedAt, &a.latest)
+	c.fraction(&a.during)
+	c.fraction(&a.since)
 	c.counts(&a.figures)
 	c.places1(&a.contrast)
 	var candidates []string
@@ -185,7 +185,7 @@ func (c codec) places1(into *contrast) {
 		callee bool
 		kind   int
 		name   string
-		ratio
+		fraction
 	}
 	keys := [...]string{podKey, hostKey, versionKey}
 	var places []place
@@ -193,7 +193,7 @@ func (c codec) places1(into *contrast) {
 		c.Bool(&p.callee)
 		c.Count(&p.kind, int64(len(keys)-1))
 		c.Text(&p.name)
-		c.ratio(&p.ratio)
+		c.fraction(&p.fraction)
 	})
 	for _, p := range places {
 		name := keys[p.kind]
@@ -201,7 +201,7 @@ func (c codec) places1(into *contrast) {
 			name = calleePrefix + name
 		}
 		key := into.key(name)
-		key.during, key.values[p.name] = key.during.plus(p.ratio), &split{during: p.ratio}
+		key.during, key.values[p.name] = key.during.plus(p.fraction), &split{during: p.fraction}
 		into.size++
 	}
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// settledAfter is how many answers in a row show that an address has passed to another service, and is no proxy for several.
-	settledAfter = Enough
+	// confirmingAnswers is how many answers in a row show that an address has passed to another service, and is no proxy for several.
+	confirmingAnswers = Enough
 	// leastWaiting is the age below which a message's consumer may only be late with its spans.
 	leastWaiting = int64(10 * time.Second / time.Microsecond)
 )
@@ -19,7 +19,7 @@ const (
 // Directory remembers who answers at each address and who takes each sender's messages.
 // When they fall silent, they are still the suspect.
 type Directory struct {
-	Routes map[Route]Resident
+	Routes map[Route]Responder
 }
 
 // Route is a caller with the address that it calls, or a sender with its queue.
@@ -35,13 +35,13 @@ func (r Route) Compare(other Route) int {
 		cmp.Compare(r.Sender, other.Sender), cmp.Compare(r.To, other.To))
 }
 
-// Resident is who was last found at the end of a route.
-type Resident struct {
+// Responder is who was last found at the end of a route.
+type Responder struct {
 	Service, Name string
 	Place         reading.Place
 	Seen          int64
-	// Doubt counts down the answers that are needed after another service has answered there.
-	Doubt int64
+	// Unconfirmed counts down the answers that are needed after another service has answered there.
+	Unconfirmed int64
 }
 
 func routeOf(step *reading.Step) (route Route, exists bool) {
@@ -63,24 +63,24 @@ func (d *Directory) Learn(f *reading.Flow, limit int) (forgot bool) {
 		if !exists || other.Service == "" {
 			continue
 		}
-		resident := Resident{Service: other.Service, Name: other.Name, Place: other.Place, Seen: f.At}
+		responder := Responder{Service: other.Service, Name: other.Name, Place: other.Place, Seen: f.At}
 		old, known := d.Routes[route]
 		switch {
 		case !known:
 			forgot = d.makeRoom(limit) || forgot
-		case old.Service != resident.Service && !other.Message: // a topic may well have several consumers
-			resident.Doubt = settledAfter
+		case old.Service != responder.Service && !other.Message: // a topic may well have several consumers
+			responder.Unconfirmed = confirmingAnswers
 		default:
-			resident.Doubt = max(old.Doubt-1, 0)
+			responder.Unconfirmed = max(old.Unconfirmed-1, 0)
 		}
-		d.Routes[route] = resident
+		d.Routes[route] = responder
 	}
 	return forgot
 }
 
 func (d *Directory) makeRoom(limit int) (forgot bool) {
 	if d.Routes == nil {
-		d.Routes = map[Route]Resident{}
+		d.Routes = map[Route]Responder{}
 	}
 	return MakeRoom(d.Routes, limit, func(a, b Route) int {
 		return cmp.Or(cmp.Compare(d.Routes[a].Seen, d.Routes[b].Seen), a.Compare(b))
@@ -93,30 +93,30 @@ func (d *Directory) Resolve(f *reading.Flow, profile func(reading.Operation) *Pr
 	for i := len(f.Steps) - 1; i >= 0; i-- {
 		step := &f.Steps[i]
 		route, exists := routeOf(step)
-		resident, known := d.Routes[route]
+		responder, known := d.Routes[route]
 		switch {
-		case !exists || !known || resident.Doubt > 0:
+		case !exists || !known || responder.Unconfirmed > 0:
 		case step.Remote.Waiting > 0:
-			resolveMessage(f, step, resident, profile)
+			resolveMessage(f, step, responder, profile)
 		case !step.Traced && !step.Remote.Message && step.Label(reading.Failure) != reading.Label{}:
-			resolveCall(f, i, resident, profile)
+			resolveCall(f, i, responder, profile)
 		}
 	}
 }
 
-func resolveCall(f *reading.Flow, i int, resident Resident, profile func(reading.Operation) *Profile) {
+func resolveCall(f *reading.Flow, i int, responder Responder, profile func(reading.Operation) *Profile) {
 	step := &f.Steps[i]
 	failure := step.Label(reading.Failure)
 	unanswered := failure
-	unanswered.Detail = resident.Service
+	unanswered.Detail = responder.Service
 	step.SetLabel(reading.Failure, unanswered)
-	step.Remote.Service, step.Remote.Place = resident.Service, resident.Place
+	step.Remote.Service, step.Remote.Place = responder.Service, responder.Place
 	if f.Steps[0].Label(reading.FlowFailure) == failure {
 		f.Steps[0].SetLabel(reading.FlowFailure, unanswered)
 	}
 
 	op := step.Operation
-	op.Peer, op.Traced = resident.Service, true
+	op.Peer, op.Traced = responder.Service, true
 	if profile(op) == nil {
 		return
 	}
@@ -131,8 +131,8 @@ func resolveCall(f *reading.Flow, i int, resident Resident, profile func(reading
 }
 
 // resolveMessage counts a message's age as a wait, less the time for which its consumer may have been at work unseen.
-func resolveMessage(f *reading.Flow, sender *reading.Step, resident Resident, profile func(reading.Operation) *Profile) {
-	op := reading.Operation{Environment: sender.Environment, Service: resident.Service, Name: resident.Name}
+func resolveMessage(f *reading.Flow, sender *reading.Step, responder Responder, profile func(reading.Operation) *Profile) {
+	op := reading.Operation{Environment: sender.Environment, Service: responder.Service, Name: responder.Name}
 	consumer := profile(op)
 	if consumer == nil || consumer.Past(reading.TotalTime).Total() == 0 || f.Step(op) != nil {
 		return
