@@ -9,6 +9,7 @@ import (
 
 	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/incident"
+	"github.com/spanloom/spanloom/internal/span"
 )
 
 func changesOf(in *evidence.Incident) string {
@@ -320,4 +321,48 @@ func TestAMissingCallCountsTheRequestsThatTheSampleStandsFor(t *testing.T) {
 		}
 	}))
 	w.expect("open changed shape retriever GET /search")
+}
+
+// A request that is quiet for a while, as in a long model call, is read before its root has ended, and then again.
+func TestARequestThatIsReadTwiceCountsOnceUnderItsEntrypoint(t *testing.T) {
+	w := newWorld(t, 1, 17)
+	w.run(2*time.Minute, 1, ask)
+	const requests = 12
+	for range requests {
+		w.send(with(func(c *call) {
+			slowRanker(c)
+			c.find("chat").own, c.find("chat").spread, c.find("chat").fails = 3*time.Minute, 0.01, "Timeout"
+		})())
+		whole := w.queued[len(w.queued)-1]
+		early := w.now.Add(3 * time.Second)
+		ended := slices.DeleteFunc(slices.Clone(whole.flow.Spans), func(s span.Span) bool { return s.End > early.UnixNano() })
+		w.queued = append(w.queued, queuedFlow{&span.Flow{Origin: whole.flow.Origin, Spans: ended, Due: early}, "call", "gateway", early})
+		w.run(10*time.Second, 0, nil)
+	}
+	w.run(incident.Interval, 0, nil)
+	before := w.stage.Open()[0]
+	says(t, before, "(12 requests)")
+
+	w.run(3*time.Minute, 0, nil)
+	after := w.stage.Open()[0]
+	same(t, "the incident", after.ID, before.ID)
+	says(t, after, "`rank` in ranker", "(12 requests to `POST /ask`, of which 12 failed for the user)")
+}
+
+func TestAnotherIncidentsReleaseIsNotNamedWhenTheFirstSuspectChanges(t *testing.T) {
+	w := newWorld(t, 1, 18)
+	slowModel := func(first, perToken time.Duration, more func(*call)) func() *call {
+		return w.chat(func(m *model, root *call) {
+			m.first, m.perToken = first, perToken
+			more(root)
+		})
+	}
+	released := func(c *call) { c.find("rank").version = ".1" }
+	w.run(2*time.Minute, 2, w.chat(healthyModel))
+	w.run(2*time.Minute, 2, slowModel(5*time.Second, 36*ms, func(*call) {}))
+	w.run(time.Minute, 2, slowModel(5*time.Second, 36*ms, func(c *call) { released(c); slowRanker(c) }))
+	w.run(time.Minute, 2, slowModel(5*time.Second, 36*ms, released))
+	w.run(2*time.Minute, 2, slowModel(50*ms, 36*ms, released))
+	in := w.expect("open slow time_per_token gateway chat", "closed slow self_time ranker rank")
+	same(t, "changes of the model's incident", changesOf(in), "")
 }

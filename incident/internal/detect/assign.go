@@ -117,7 +117,8 @@ func (d *Detector) place(old, fresh []*alarm) {
 func (in *incident) absorb(other *incident) {
 	other.merged, in.estimated = true, true
 	if other.flows > in.flows {
-		in.flows, in.failed, in.entrypoints = other.flows, other.failed, maps.Clone(other.entrypoints)
+		in.flows, in.failed, in.unfinished = other.flows, other.failed, other.unfinished
+		in.entrypoints = maps.Clone(other.entrypoints)
 	}
 	for i, a := range other.alarms {
 		other.alarms[i] = a.ended(evidence.ResolutionMerged)
@@ -128,14 +129,14 @@ func (in *incident) absorb(other *incident) {
 
 // join adds a new alarm to an incident, and counts the held flows that the incident has not.
 func (d *Detector) join(in *incident, a *alarm) {
-	a.incident = in
+	a.incident, in.healthyRun = in, 0
 	a.follows, a.relapses = d.earlier(faultOf(a), a.onset)
 	for f, step := range d.held.steps(a.Operation, a.Measure) {
 		if !a.covers(step) {
 			continue
 		}
-		if !in.covers(f) {
-			d.count(in, f)
+		if readings := d.held.readings(f.ID); !slices.ContainsFunc(readings, in.covers) {
+			d.count(in, f, readings[len(readings)-1])
 		}
 		alone := !slices.ContainsFunc(d.incidents, func(other *incident) bool { return other != in && other.covers(f) })
 		a.offerExample(f, alone)

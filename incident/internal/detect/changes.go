@@ -54,11 +54,11 @@ func (c *change) isOf(service, peer string) bool {
 }
 
 // markClaimedChanges leaves a release to the incident whose suspect it is.
-func (d *Detector) markClaimedChanges(in *incident, lead *alarm) {
-	for i := range lead.changes {
-		c := &lead.changes[i]
-		met := func(a *alarm) bool {
-			return slices.ContainsFunc(a.changes, func(theirs change) bool { return theirs.Same(c.Version) })
+func (d *Detector) markClaimedChanges(in *incident, a *alarm) {
+	for i := range a.changes {
+		c := &a.changes[i]
+		met := func(b *alarm) bool {
+			return slices.ContainsFunc(b.changes, func(theirs change) bool { return theirs.Same(c.Version) })
 		}
 		claims := func(other *incident) bool {
 			return other != in && other.environment == in.environment && c.isOf(other.service, other.peer) && slices.ContainsFunc(other.alarms, met)

@@ -192,12 +192,9 @@ func (d *Detector) observe(f *reading.Flow, touched map[reading.Operation]bool) 
 			}
 		}
 	}
-	for i, a := range suffered {
-		sameIncident := func(b *alarm) bool { return b.incident == a.incident }
-		if !slices.ContainsFunc(suffered[:i], sameIncident) {
-			d.count(a.incident, f)
-		}
-		alone := !slices.ContainsFunc(suffered, func(b *alarm) bool { return !sameIncident(b) })
+	d.countOnce(f, suffered)
+	for _, a := range suffered {
+		alone := !slices.ContainsFunc(suffered, func(b *alarm) bool { return b.incident != a.incident })
 		a.offerExample(f, alone)
 		a.noteVersions(f, d.releases)
 	}

@@ -39,8 +39,9 @@ func (d *Detector) pickExamples(in *incident, lead *alarm) []string {
 		return slices.ContainsFunc(d.incidents, func(other *incident) bool { return slices.Contains(other.examples, id) })
 	}
 	shared := func(id string) bool {
-		f := d.held.byID[id]
-		return f != nil && slices.ContainsFunc(d.incidents, func(other *incident) bool { return other != in && other.covers(f) })
+		return slices.ContainsFunc(d.incidents, func(other *incident) bool {
+			return other != in && slices.ContainsFunc(d.held.readings(id), other.covers)
+		})
 	}
 	usable := slices.DeleteFunc(slices.Clone(lead.candidates), func(c candidate) bool { return d.now-c.at > freshExample || taken(c.id) })
 	for _, c := range slices.Backward(usable) {

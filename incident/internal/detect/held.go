@@ -2,6 +2,7 @@ package detect
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/spanloom/spanloom/incident/internal/reading"
 )
@@ -12,9 +13,9 @@ const lag = 30 * second
 // held has the latest flows in the order that they came, since an incident is counted from its onset.
 type held struct {
 	flows     []heldFlow
-	described int // how many of the first have described normal
-	size      int // steps in all
-	byID      map[string]*reading.Flow
+	described int                        // how many of the first have described normal
+	size      int                        // steps in all
+	byID      map[string][]*reading.Flow // one whose root comes late is read again
 }
 
 type heldFlow struct {
@@ -24,12 +25,15 @@ type heldFlow struct {
 
 func (h *held) push(f heldFlow) {
 	if h.byID == nil {
-		h.byID = map[string]*reading.Flow{}
+		h.byID = map[string][]*reading.Flow{}
 	}
 	h.flows = append(h.flows, f)
 	h.size += len(f.Steps)
-	h.byID[f.ID] = f.Flow
+	h.byID[f.ID] = append(h.byID[f.ID], f.Flow)
 }
+
+// readings returns those of a flow, the earliest first.
+func (h *held) readings(id string) []*reading.Flow { return h.byID[id] }
 
 // age passes each flow to describe once it has waited for the lag, and lets the oldest go.
 func (h *held) age(now int64, maxSteps int, describe func(*reading.Flow)) {
@@ -42,7 +46,8 @@ func (h *held) age(now int64, maxSteps int, describe func(*reading.Flow)) {
 		if h.described == 0 {
 			describe(oldest)
 		}
-		if h.byID[oldest.ID] == oldest {
+		h.byID[oldest.ID] = slices.Delete(h.byID[oldest.ID], 0, 1)
+		if len(h.byID[oldest.ID]) == 0 {
 			delete(h.byID, oldest.ID)
 		}
 		h.flows[0] = heldFlow{}
@@ -63,12 +68,14 @@ func (h *held) steps(op reading.Operation, m reading.Measure) iter.Seq2[*reading
 	}
 }
 
-// dropRepeats takes from a flow the values that an earlier reading of it had. One whose root comes late is read twice.
+// dropRepeats takes from a flow the values that an earlier reading of it had.
 func (h *held) dropRepeats(f *reading.Flow) {
-	earlier := h.byID[f.ID]
-	if earlier == nil {
-		return
+	for _, earlier := range h.readings(f.ID) {
+		dropValues(f, earlier)
 	}
+}
+
+func dropValues(f, earlier *reading.Flow) {
 	for i := range f.Steps {
 		step := &f.Steps[i]
 		old := earlier.Step(step.Operation)

@@ -45,6 +45,7 @@ type incident struct {
 	digest     uint64 // of what a revision says beyond its figures
 
 	flows, failed int64
+	unfinished    int64    // of the flows, those of which only a fragment has been read
 	failures      fraction // among the flows of the sample, those with a failure that is not usual
 	healthyRun    int64    // the flows in a row, up to now, that an alarm has judged and found healthy
 	estimated     bool
@@ -73,21 +74,50 @@ func (in *incident) covers(f *reading.Flow) bool {
 	})
 }
 
-// count notes a flow that suffered.
-func (d *Detector) count(in *incident, f *reading.Flow) {
+// count notes a flow that suffered. Whole is its latest reading, which may be the flow itself.
+func (d *Detector) count(in *incident, f, whole *reading.Flow) {
 	in.flows += f.Weight
-	in.healthyRun = 0
 	in.estimated = in.estimated || f.Weight > 1
-	in.failures.count(f.Failed() && !d.failsAnyway(f))
-	if f.Failed() {
-		in.failed += f.Weight
-	}
-	if _, known := in.entrypoints[f.Entry()]; known || len(in.entrypoints) < maxEntrypoints {
-		in.entrypoints[f.Entry()] += f.Weight
-	}
 	for _, call := range f.Calls {
 		if len(in.calls) < maxIncidentCalls && !slices.Contains(in.calls, call) {
 			in.calls = append(in.calls, call)
+		}
+	}
+	if whole.Fragment() {
+		in.unfinished += f.Weight
+		return
+	}
+	d.countOutcome(in, whole, f.Weight)
+}
+
+// countOutcome notes the entrypoint of some requests that suffered, and whether they failed.
+func (d *Detector) countOutcome(in *incident, f *reading.Flow, requests int64) {
+	in.failures.count(f.Failed() && !d.failsAnyway(f))
+	if f.Failed() {
+		in.failed += requests
+	}
+	if _, known := in.entrypoints[f.Entry()]; known || len(in.entrypoints) < maxEntrypoints {
+		in.entrypoints[f.Entry()] += requests
+	}
+}
+
+// countOnce counts a flow in the incidents that it suffered from, unless they have counted a fragment of it.
+// Those learn from it how the request ended.
+func (d *Detector) countOnce(f *reading.Flow, suffered []*alarm) {
+	earlier := d.held.readings(f.ID)
+	for _, in := range d.incidents {
+		affected := slices.ContainsFunc(suffered, func(a *alarm) bool { return a.incident == in })
+		if affected {
+			in.healthyRun = 0
+		}
+		counted := slices.IndexFunc(earlier, in.covers)
+		switch {
+		case counted < 0 && affected:
+			d.count(in, f, f)
+		case counted >= 0 && in.unfinished > 0 && !f.Fragment() && earlier[len(earlier)-1].Fragment():
+			requests := min(earlier[counted].Weight, in.unfinished)
+			in.unfinished -= requests
+			d.countOutcome(in, f, requests)
 		}
 	}
 }

@@ -51,7 +51,9 @@ func (d *Detector) publish(all bool) (out Outcome) {
 			in.detectedAt = cmp.Or(in.detectedAt, d.now)
 		}
 		if in.silence == nil {
-			d.markClaimedChanges(in, ranking[0].alarm)
+			for _, a := range in.alarms { // any of them may come to be the first suspect
+				d.markClaimedChanges(in, a)
+			}
 			out.Examples = append(out.Examples, d.pickExamples(in, ranking[0].alarm)...)
 		}
 		revision := d.revise(in, ranking, all)

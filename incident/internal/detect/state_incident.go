@@ -9,7 +9,7 @@ import (
 
 func (c codec) incident(d *Detector, in *incident) {
 	c.Text(&in.id, &in.environment, &in.follows, &in.service, &in.peer, &in.state)
-	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.flows, &in.failed, &in.healthyRun)
+	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.flows, &in.failed, &in.unfinished, &in.healthyRun)
 	c.Flags(&in.page, &in.estimated)
 	wire.Fixed(&c.Codec.Codec, &in.digest)
 	c.fraction(&in.failures)

@@ -64,7 +64,7 @@ func summary(in *evidence.Incident, lead *alarm, environment string) string {
 	if lead.Measure.Labelled() && lead.usual >= leastShare/5 {
 		text += " instead of " + percent(lead.usual)
 	}
-	return text + where(first) + " (" + requestsPhrase(in) + ")" + changePhrase(in, lead) + ending(in, lead) + "."
+	return text + where(first) + " (" + requestsPhrase(in, lead.incident.unfinished > 0) + ")" + changePhrase(in, lead) + ending(in, lead) + "."
 }
 
 func percent(share float64) string {
@@ -103,7 +103,8 @@ func plain(texts []string) []string {
 	return safe
 }
 
-func requestsPhrase(in *evidence.Incident) string {
+// requestsPhrase says how many suffered. With unfinished set, some of them may yet fail.
+func requestsPhrase(in *evidence.Incident, unfinished bool) string {
 	about := ""
 	if in.Estimated {
 		about = "about "
@@ -120,10 +121,13 @@ func requestsPhrase(in *evidence.Incident) string {
 	switch {
 	case in.Suspects[0].Kind != evidence.SuspectErrors && in.Failed == 0, in.Suspects[0].Kind == evidence.SuspectErrors && in.Failed == in.Flows:
 		return text
-	case in.Failed == 0 && in.Estimated:
+	case in.Failed == 0 && (in.Estimated || unfinished):
 		return text + ", of which none was seen to fail for its user"
 	case in.Failed == 0:
 		return text + ", of which none failed for its user"
+	}
+	if unfinished && !in.Estimated {
+		about = "at least "
 	}
 	return fmt.Sprintf("%s, of which %s%d failed for the user", text, about, in.Failed)
 }

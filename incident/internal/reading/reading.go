@@ -43,6 +43,10 @@ type Flow struct {
 // Entry returns the flow's entrypoint.
 func (f *Flow) Entry() Operation { return f.Steps[0].Operation }
 
+// Fragment reports whether these are only some calls of a request whose root is still running, or was lost.
+// Its entrypoint and its outcome are then unknown.
+func (f *Flow) Fragment() bool { return !f.Steps[0].Has(Spans) }
+
 // Failed reports whether the request failed for its user.
 func (f *Flow) Failed() bool { return f.Steps[0].Label(FlowFailure) != Label{} }
 
