@@ -323,20 +323,23 @@ func TestAMissingCallCountsTheRequestsThatTheSampleStandsFor(t *testing.T) {
 	w.expect("open changed shape retriever GET /search")
 }
 
-// A request that is quiet for a while, as in a long model call, is read before its root has ended, and then again.
+// sendInTwoParts has a request read after three seconds and again at its end, as one with a long model call is.
+func (w *world) sendInTwoParts(root *call) {
+	w.send(root)
+	whole, early := w.queued[len(w.queued)-1].flow, w.now.Add(3*time.Second)
+	ended := slices.DeleteFunc(slices.Clone(whole.Spans), func(s span.Span) bool { return s.End > early.UnixNano() })
+	w.queued = append(w.queued, queuedFlow{&span.Flow{Origin: whole.Origin, Spans: ended, Due: early}, "call", root.service, early})
+}
+
 func TestARequestThatIsReadTwiceCountsOnceUnderItsEntrypoint(t *testing.T) {
 	w := newWorld(t, 1, 17)
 	w.run(2*time.Minute, 1, ask)
 	const requests = 12
 	for range requests {
-		w.send(with(func(c *call) {
+		w.sendInTwoParts(with(func(c *call) {
 			slowRanker(c)
 			c.find("chat").own, c.find("chat").spread, c.find("chat").fails = 3*time.Minute, 0.01, "Timeout"
 		})())
-		whole := w.queued[len(w.queued)-1]
-		early := w.now.Add(3 * time.Second)
-		ended := slices.DeleteFunc(slices.Clone(whole.flow.Spans), func(s span.Span) bool { return s.End > early.UnixNano() })
-		w.queued = append(w.queued, queuedFlow{&span.Flow{Origin: whole.flow.Origin, Spans: ended, Due: early}, "call", "gateway", early})
 		w.run(10*time.Second, 0, nil)
 	}
 	w.run(incident.Interval, 0, nil)
@@ -365,4 +368,24 @@ func TestAnotherIncidentsReleaseIsNotNamedWhenTheFirstSuspectChanges(t *testing.
 	w.run(2*time.Minute, 2, slowModel(50*ms, 36*ms, released))
 	in := w.expect("open slow time_per_token gateway chat", "closed slow self_time ranker rank")
 	same(t, "changes of the model's incident", changesOf(in), "")
+}
+
+func TestAThinnedSampleCountsARequestThatIsReadTwiceOnce(t *testing.T) {
+	w := newWorld(t, 4, 19)
+	w.run(time.Minute, 12, ask)
+	before := w.requests
+	for range 20 * 60 {
+		w.sendInTwoParts(with(func(c *call) {
+			slowRanker(c)
+			c.find("chat").own, c.find("chat").spread = 20*time.Second, 0.01
+		})())
+		if (w.requests-before)%60 == 0 {
+			w.run(incident.Interval, 0, nil)
+		}
+	}
+	w.run(30*time.Second, 0, nil)
+	for _, in := range w.stage.Open() {
+		within(t, "flows of "+in.Summary, in.Flows, 1000, 1300)
+	}
+	same(t, "open incidents", len(w.stage.Open()), 2)
 }

@@ -115,11 +115,11 @@ func (d *Detector) place(old, fresh []*alarm) {
 
 // absorb takes over the alarms of an incident that proved to be a part of this one. That keeps copies, for its last revision.
 func (in *incident) absorb(other *incident) {
-	other.merged, in.estimated = true, true
-	if other.flows > in.flows {
-		in.flows, in.failed, in.unfinished = other.flows, other.failed, other.unfinished
-		in.entrypoints = maps.Clone(other.entrypoints)
+	other.merged = true
+	if other.requests.total() > in.requests.total() {
+		in.requests, in.entrypoints = other.requests, maps.Clone(other.entrypoints)
 	}
+	in.requests.estimated = true // the two may have had requests in common
 	for i, a := range other.alarms {
 		other.alarms[i] = a.ended(evidence.ResolutionMerged)
 		a.incident = in
@@ -135,17 +135,13 @@ func (d *Detector) join(in *incident, a *alarm) {
 		if !a.covers(step) {
 			continue
 		}
-		if readings := d.held.readings(f.ID); !slices.ContainsFunc(readings, in.covers) {
-			d.count(in, f, readings[len(readings)-1])
-		}
+		d.countHeld(in, f)
 		alone := !slices.ContainsFunc(d.incidents, func(other *incident) bool { return other != in && other.covers(f) })
 		a.offerExample(f, alone)
 		a.noteVersions(f, d.releases)
 	}
 	if a.unheld > 0 && len(in.alarms) == 0 {
-		in.failed += a.unheld * in.failed / max(in.flows, 1)
-		in.flows += a.unheld
-		in.estimated = true
+		in.requests.extrapolate(a.unheld)
 	}
 	in.alarms = slices.DeleteFunc(in.alarms, func(b *alarm) bool { return b.Operation == a.Operation && b.Measure == a.Measure })
 	in.alarms = append(in.alarms, a)

@@ -192,7 +192,7 @@ func (d *Detector) observe(f *reading.Flow, touched map[reading.Operation]bool) 
 			}
 		}
 	}
-	d.countOnce(f, suffered)
+	d.countNew(f, suffered)
 	for _, a := range suffered {
 		alone := !slices.ContainsFunc(suffered, func(b *alarm) bool { return b.incident != a.incident })
 		a.offerExample(f, alone)

@@ -97,7 +97,7 @@ func (in *incident) hurtsUsers() bool {
 // isSlight reports a fault that no user has felt, and that has touched few requests for under a minute,
 // as a restart behind a failover does. A device's fault is told at once.
 func (in *incident) isSlight() bool {
-	if in.page || in.flows >= normal.Enough {
+	if in.page || in.requests.total() >= normal.Enough {
 		return false
 	}
 	return !slices.ContainsFunc(in.alarms, func(a *alarm) bool { return a.Measure == reading.Device || a.latest-a.onset >= minute })

@@ -17,7 +17,8 @@ func (d *Detector) render(in *incident, suspects []ranked) *evidence.Incident {
 		Schema: evidence.IncidentSchema, ID: in.id, Revision: int(in.revision), State: in.state,
 		Severity: evidence.SeverityNotice, Environment: in.environment, Follows: in.follows,
 		StartedAt: moment(in.startedAt), DetectedAt: moment(in.detectedAt), UpdatedAt: moment(d.now),
-		Flows: in.flows, Failed: in.failed, Estimated: in.estimated, Entrypoints: in.affectedEntrypoints(), Changes: []evidence.Change{},
+		Flows: in.requests.total(), Failed: in.requests.failed, Estimated: in.requests.estimated,
+		Entrypoints: in.affectedEntrypoints(), Changes: []evidence.Change{},
 		Examples: append([]string{}, in.examples...), Calls: append([]evidence.ServiceCall{}, in.calls...),
 	}
 	if in.page {

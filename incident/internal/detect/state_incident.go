@@ -9,8 +9,9 @@ import (
 
 func (c codec) incident(d *Detector, in *incident) {
 	c.Text(&in.id, &in.environment, &in.follows, &in.service, &in.peer, &in.state)
-	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.flows, &in.failed, &in.unfinished, &in.healthyRun)
-	c.Flags(&in.page, &in.estimated)
+	c.Int(&in.startedAt, &in.revision, &in.detectedAt, &in.revisedAt, &in.healthyRun)
+	c.Int(&in.requests.whole, &in.requests.failed, &in.requests.fragments, &in.requests.unfinished)
+	c.Flags(&in.page, &in.requests.estimated)
 	wire.Fixed(&c.Codec.Codec, &in.digest)
 	c.fraction(&in.failures)
 	reading.Map(c.Codec, &in.entrypoints, reading.Operation.Compare, func(op *reading.Operation, flows *int64) {

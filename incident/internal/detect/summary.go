@@ -64,7 +64,7 @@ func summary(in *evidence.Incident, lead *alarm, environment string) string {
 	if lead.Measure.Labelled() && lead.usual >= leastShare/5 {
 		text += " instead of " + percent(lead.usual)
 	}
-	return text + where(first) + " (" + requestsPhrase(in, lead.incident.unfinished > 0) + ")" + changePhrase(in, lead) + ending(in, lead) + "."
+	return text + where(first) + " (" + requestsPhrase(in, lead.incident.requests.unfinished > 0) + ")" + changePhrase(in, lead) + ending(in, lead) + "."
 }
 
 func percent(share float64) string {

@@ -114,9 +114,9 @@ func (c codec) incident1(in *incident) {
 	var relapses, relapsedAt int64
 	var changes []change
 	c.Text(&in.id, &in.state)
-	c.Int(&in.revision, &relapses, &relapsedAt, &in.detectedAt, &in.revisedAt, &in.flows)
+	c.Int(&in.revision, &relapses, &relapsedAt, &in.detectedAt, &in.revisedAt, &in.requests.whole)
 	c.Bool(&in.merged)
-	c.Bool(&in.estimated)
+	c.Bool(&in.requests.estimated)
 	wire.Fixed(&c.Codec.Codec, &in.digest)
 	reading.Map(c.Codec, &in.entrypoints, nil, func(op *reading.Operation, flows *int64) {
 		c.Operation1(op)
@@ -137,7 +137,7 @@ func (c codec) incident1(in *incident) {
 			}
 		}
 		if a.Measure == reading.FlowFailure { // version 1 did not count them, but this alarm saw them
-			in.failed = max(in.failed, min(a.during.shown*in.flows/max(in.alarms[0].during.shown, 1), in.flows))
+			in.requests.failed = max(in.requests.failed, min(a.during.shown*in.requests.whole/max(in.alarms[0].during.shown, 1), in.requests.whole))
 			in.page = true
 		}
 	}
