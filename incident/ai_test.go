@@ -207,3 +207,23 @@ func TestWhatIsNoSilence(t *testing.T) {
 		})
 	}
 }
+
+func TestAFaultOfAnAIServiceThatReturnsFollowsTheFirst(t *testing.T) {
+	swallowed := func(_ *model, root *call) { root.find("GET /search").logs = []string{"10", "!17"} }
+	for name, faults := range map[string][2]func(*model, *call){
+		"a swallowed exception": {swallowed, swallowed},
+		"a slow model":          {func(m *model, _ *call) { m.first = 2 * time.Second }, func(m *model, _ *call) { m.perToken = 50 * ms }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, 7)
+			for _, fault := range faults {
+				w.run(2*time.Minute, 1, w.chat(healthyModel))
+				w.run(time.Minute, 1, w.chat(fault))
+			}
+			incidents := w.incidents()
+			if len(incidents) != 2 || incidents[1].Follows != incidents[0].ID {
+				t.Errorf("got %d incidents, and the second must follow the first", len(incidents))
+			}
+		})
+	}
+}

@@ -32,7 +32,11 @@ type fault struct {
 }
 
 func faultOf(a *alarm) fault {
-	return fault{Operation: a.Operation, measure: a.Measure, errorType: a.Label.Cause.ErrorType}
+	measure := a.Measure
+	if measure == reading.FirstToken { // a slow model may show either first
+		measure = reading.TokenTime
+	}
+	return fault{Operation: a.Operation, measure: measure, errorType: a.Label.Cause.ErrorType}
 }
 
 // closedFault is the first suspect of an incident that has closed.

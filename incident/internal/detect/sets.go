@@ -24,17 +24,19 @@ func (o *operation) outlastsStreaks(m reading.Measure, r run, released bool) boo
 		}
 	}
 	rare := normal.Rare(int(r.before.shown), int(r.before.all))
+	mostRequests := 2*r.now.shown > r.now.all
+	newWarning := r.logged && r.before.shown == 0 // as telling as a failure; [Detector.nameSite] leaves out the sites that do not warn
 	switch {
+	case newWarning && mostRequests: // news each time that it comes
+		return true
 	case !released && s.longestTransient > 0 && lasted <= s.longestTransient+together:
 		return false
 	case !released && m == reading.Shape && r.before.shown > 0 && lasted < streak:
 		return false
-	case requests >= normal.Enough && rare:
-		return true
-	case r.logged && r.before.shown == 0: // a warning that was never seen is as telling as a failure
+	case newWarning, requests >= normal.Enough && rare:
 		return true
 	case m == reading.Sites: // a branch that most requests have taken for a while
-		return 2*r.now.shown > r.now.all && r.before.share() <= smallPart && lasted >= together
+		return mostRequests && r.before.share() <= smallPart && lasted >= together
 	}
 	return r.now.shown >= normal.Enough && o.displacesCommonest(m, r)
 }
