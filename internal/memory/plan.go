@@ -66,13 +66,17 @@ func Divide(limit bytesize.Size, shards int) Plan {
 		left -= steady / parts
 		return steady / parts
 	}
-	p.Viewer = take(5)
-	p.Unpacked, p.Incidents = take(8), take(8)
+	p.Viewer = take(4)
+	p.Unpacked = take(8)
 	p.Routed, p.Work, p.Receiver, p.Samples = take(16), take(16), take(16), take(16)
 	p.Fetched, p.Outboxes, p.Blocks = take(32), take(32), take(32)
-	p.Traces = left
+	// The incident stage gives up to half of its share to traces, where many shards leave them too little.
+	p.Incidents = max(min(steady/8, left-leastForTraces(shards)), steady/16)
+	p.Traces = left - p.Incidents
 	return p
 }
+
+func leastForTraces(shards int) int { return leastTraces + shards*leastTracesPerShard }
 
 // Heap returns the garbage collector's soft limit.
 func (p Plan) Heap() int { return p.Limit - p.Program - p.Mapped - p.Margin }
@@ -95,7 +99,7 @@ func (p Plan) LargestRecord() int { return min(p.LargestInput(), textio.MaxRecor
 // Check refuses a limit that an instance could not keep, and names the least that it could.
 func Check(limit bytesize.Size, shards int) error {
 	fits := func(limit bytesize.Size) bool {
-		return limit >= leastLimit && Divide(limit, shards).Traces >= leastTraces+shards*leastTracesPerShard
+		return limit >= leastLimit && Divide(limit, shards).Traces >= leastForTraces(shards)
 	}
 	if fits(limit) {
 		return nil
