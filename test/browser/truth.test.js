@@ -181,7 +181,7 @@ test("a closed incident gives its end, in one time zone, under a title of its ow
   await shows(page, ".links", /Recoveredended .*17:52:10, 2 min after it began at .*17:49:37/);
   await shows(page, ".lede", /^From .*17:49:37 to .*17:52:10, GET \/at\/12:19:37 failed; .* at .*17:49:11\.$/);
   await shows(page, ".properties", "UTC+5:30");
-  assert.match(await page.title(), /^Recovered: reranker fails with HTTP 503/);
+  assert.match(await page.title(), /^Recovered: reranker failed with HTTP 503/);
   await page.goto(`${address}#incident=${incident().id}`);
   await eventually(async () => assert.match(await page.title(), /^reranker fails with HTTP 503/));
 });

@@ -227,8 +227,8 @@ const pages = ({ incidents, open }) =>
   incidents.filter(({ state, severity }) => state === "open" && severity === "notice").length < open;
 
 /** @type {(incident: Incident) => HTMLElement} its link covers the entry that it is in */
-const incidentLink = ({ id, suspects }) =>
-  h("a", { class: "cover", href: incidentAddress(id), "data-key": id }, gist(suspects[0]));
+const incidentLink = (incident) =>
+  h("a", { class: "cover", href: incidentAddress(incident.id), "data-key": incident.id }, gist(incident));
 
 /**
  * @param {Incident} incident

@@ -48,46 +48,51 @@ const isCurrent = ({ severity }) => Boolean(severity);
 const showsLatest = (incident) => incident.state === "open" && isCurrent(incident);
 
 /**
- * @param {Suspect} suspect
- * @returns {string} the few words to take in first: who, and what is wrong. Names stand in backticks.
+ * @param {Incident} incident
+ * @returns {string} the few words to take in first: who, and what is or was wrong. Names stand in backticks.
  */
-function gistText({ kind, measure, service, caller, peer, error_type, normal, now }) {
+function gistText({ state, suspects }) {
+  const [{ kind, measure, service, caller, peer, error_type, normal, now }] = suspects;
+  /** @type {(present: string, past: string) => string} */
+  const verb = (present, past) => (state === "open" ? present : past);
+  const [is, are, has, makes] = [verb("is", "was"), verb("are", "were"), verb("has", "had"), verb("makes", "made")];
   /** @type {(name: string) => string} */
   const quoted = (name) => `\`${name.replaceAll("`", "'")}\``;
   const [name, model] = [quoted(service), quoted(peer || service)];
-  if (kind === "errors") return `${name} fails${error_type ? ` with ${quoted(error_type)}` : ""}`;
-  if (kind === "device") return `${name} has a troubled GPU${error_type ? `: ${error_type}` : ""}`;
-  if (kind === "silent") return `${name} is silent`;
+  if (kind === "errors") return `${name} ${verb("fails", "failed")}${error_type ? ` with ${quoted(error_type)}` : ""}`;
+  if (kind === "device") return `${name} ${has} a troubled GPU${error_type ? `: ${error_type}` : ""}`;
+  if (kind === "silent") return `${name} ${is} silent`;
   const [size, frequency] = now > normal ? ["longer", "more"] : ["shorter", "less"];
   /** @type {Record<string, string | undefined>} */
   const byMeasure = {
-    network: `Calls to ${name} are slow`,
-    queue_wait: `${name} is behind on its queue`,
-    time_per_token: `${model} writes slowly`,
-    time_to_first_token: `${model} is slow to begin its answers`,
-    input_tokens: `${model} gets ${size} prompts`,
-    output_tokens: `${model} gives ${size} answers`,
-    truncated: `Answers of ${model} are cut short`,
-    documents: `${name} finds no documents`,
-    cache_hits: `${name} hits its cache ${frequency} often`,
-    log_sites: `${name} takes another path through its code`,
-    calls: `${name} makes ${now > normal ? "more" : "fewer"} calls than usual`,
-    shape: `${name} makes other calls than usual`,
+    network: `Calls to ${name} ${are} slow`,
+    queue_wait: `${name} ${is} behind on its queue`,
+    time_per_token: `${model} ${verb("writes", "wrote")} slowly`,
+    time_to_first_token: `${model} ${is} slow to begin its answers`,
+    input_tokens: `${model} ${verb("gets", "got")} ${size} prompts`,
+    output_tokens: `${model} ${verb("gives", "gave")} ${size} answers`,
+    truncated: `Answers of ${model} ${are} cut short`,
+    documents: `${name} ${verb("finds", "found")} no documents`,
+    cache_hits: `${name} ${verb("hits", "hit")} its cache ${frequency} often`,
+    log_sites: `${name} ${verb("takes", "took")} another path through its code`,
+    calls: `${name} ${makes} ${now > normal ? "more" : "fewer"} calls than usual`,
+    shape: `${name} ${makes} other calls than usual`,
   };
   // With a caller, the peer is the service's own address.
-  const slow = peer && !caller ? `${name} waits for ${quoted(peer)}` : `${name} is slow`;
-  return byMeasure[measure] ?? (kind === "slow" ? slow : `${name} has changed`);
+  const slow = peer && !caller ? `${name} ${verb("waits", "waited")} for ${quoted(peer)}` : `${name} ${is} slow`;
+  return byMeasure[measure] ?? (kind === "slow" ? slow : `${name} ${verb("has changed", "changed")}`);
 }
 
-/** @type {(suspect: Suspect) => Child} */
-export const gist = (suspect) => sentence(gistText(suspect));
+/** @type {(incident: Incident) => Child} */
+export const gist = (incident) => sentence(gistText(incident));
 
 /**
  * @param {Incident} incident
  * @returns {string} that tells its tab from those of other incidents
  */
-export function incidentTitle({ state, resolution = "", environment, suspects, started_at }) {
-  const what = gistText(suspects[0]).replaceAll("`", "") + (environment ? ` (${environment})` : "");
+export function incidentTitle(incident) {
+  const { state, resolution = "", environment, started_at } = incident;
+  const what = gistText(incident).replaceAll("`", "") + (environment ? ` (${environment})` : "");
   return `${state === "open" ? "" : `${ENDINGS[resolution] ?? "Closed"}: `}${what}, from ${moment(started_at)}`;
 }
 

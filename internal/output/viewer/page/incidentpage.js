@@ -149,7 +149,7 @@ const incidentHeading = (incident) => [
   h(
     "div",
     { class: "links" },
-    h("h1", { class: "incident-title" }, gist(incident.suspects[0])),
+    h("h1", { class: "incident-title" }, gist(incident)),
     exampleLink(incident, { class: "button push" }),
   ),
   h("p", { class: "lede" }, incidentSummary(incident)),
