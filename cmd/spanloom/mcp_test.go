@@ -137,7 +137,7 @@ func askAboutTraffic(t *testing.T, d *testkit.Deployment, session *mcp.ClientSes
 		{"list_services", nil, "services.0.[service,requests]", `["service-59",59]`},
 		{"list_services", map[string]any{"offset": 58}, "services.#.requests", `[1,0]`},
 		{"list_services", map[string]any{"service": "service-7"}, "[services.#.requests,last_two_versions]", `[[7],null]`},
-		{"list_models", map[string]any{"since": "168h"}, "models.#.[model,calls,input_tokens]", `[["loom-7b",60,6000]]`},
+		{"list_models", map[string]any{"since": "7d"}, "models.#.[model,calls,input_tokens]", `[["loom-7b",60,6000]]`},
 	} {
 		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: c.tool, Arguments: c.arguments})
 		testkit.Must(t, err)
@@ -145,6 +145,11 @@ func askAboutTraffic(t *testing.T, d *testkit.Deployment, session *mcp.ClientSes
 		if got := gjson.Get(text, "untrusted_data."+c.pick).Raw; got != c.want || len(text) > 16<<10 {
 			t.Errorf("%s %v: want %s, got %s in\n%.2000s", c.tool, c.arguments, c.want, got, text)
 		}
+	}
+	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_services", Arguments: map[string]any{"service": "servce-7"}})
+	testkit.Must(t, err)
+	if text := result.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, "Names must match exactly") {
+		t.Errorf("a mistyped name gets %s", text)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -240,7 +241,7 @@ func TestTheOldestGoAtTheLimitOfMemory(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	random, x, before := rand.New(rand.NewPCG(3, 4)), &Index{maxBytes: limit}, heap()
+	random, x, before := rand.New(rand.NewPCG(3, 4)), &Index{maxBytes: limit, uses: new(atomic.Int64)}, heap()
 	for n := 1; n <= flows; n++ {
 		testkit.Must(t, x.add(randomPacket(random, n), position{}, int64(n)))
 	}
@@ -250,6 +251,11 @@ func TestTheOldestGoAtTheLimitOfMemory(t *testing.T) {
 	oldest := list(t, x, Query{Order: "asc"})
 	if oldest.Held < limit/350 || oldest.Flows[0].ID != id(flows-oldest.Held+1) || x.oldest().IsZero() {
 		t.Errorf("it holds %d flows from %s on, and its horizon is %v", oldest.Held, oldest.Flows[0].ID, x.oldest())
+	}
+	full := x.uses.Load()
+	x.reset()
+	if full < limit*8/10 || full > limit || x.uses.Load() != 0 {
+		t.Errorf("it says that it uses %d bytes when full, and %d when empty", full, x.uses.Load())
 	}
 }
 
