@@ -48,7 +48,7 @@ func (b *bench) runCollector(env []string, files ...string) func(context.Context
 		}
 		spans, err := b.readSpans(ctx, kept)
 		r := result{cost: c}
-		r.verdict, r.wrong = checkTraces(in.wanted, spans)
+		r.verdict, r.wrong = checkTraces(in.sampled, spans)
 		return r, err
 	}
 }

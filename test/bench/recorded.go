@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -20,15 +19,18 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/spanloom/spanloom/internal/format/otlp"
 	"github.com/spanloom/spanloom/internal/format/spanfile"
+	"github.com/spanloom/spanloom/internal/span/interpret"
 	"github.com/spanloom/spanloom/internal/testing/traffic"
 )
 
 // recording is the spans of a file, batched as the generator's are.
 type recording struct {
-	records    []*tracepb.TracesData
-	spans      []*tracepb.Span
-	start, end uint64
+	records  []*tracepb.TracesData
+	spans    []*tracepb.Span
+	meanings []meaning // beside spans
+	extent
 }
 
 // recorded repeats a file of spans without links, each time under fresh trace ids and after the last.
@@ -47,7 +49,9 @@ func recorded(path string) kind {
 		at := time.Now().Add(-time.Duration(rounds+2) * roundTime)
 		for round := 0; round < rounds && err == nil; round++ {
 			r.renew(uint32(round))
-			in.spans, in.wanted = in.spans+len(r.spans), append(in.wanted, r.wanted(o.Slow)...)
+			bySpanloom, byCollector := r.wanted(o.Slow)
+			in.spans += len(r.spans)
+			in.wanted, in.sampled = append(in.wanted, bySpanloom...), append(in.sampled, byCollector...)
 			var records []*kgo.Record
 			for _, data := range r.records {
 				value, _ := proto.Marshal(data) // it was unmarshalled
@@ -70,7 +74,7 @@ func readRecording(path string) (*recording, error) {
 	var faults []error
 	err = spanfile.Read(file, func(request []byte) error { return proto.UnmarshalOptions{Merge: true}.Unmarshal(request, &all) },
 		func(err error) { faults = append(faults, err) })
-	r := &recording{start: math.MaxUint64}
+	r := &recording{}
 	room := 0
 	for _, resource := range all.GetResourceSpans() {
 		for _, scope := range resource.GetScopeSpans() {
@@ -87,8 +91,11 @@ func readRecording(path string) (*recording, error) {
 			}
 		}
 	}
+	var decoder otlp.Decoder
 	for _, s := range r.spans {
-		r.start, r.end = min(r.start, s.GetStartTimeUnixNano()), max(r.end, s.GetEndTimeUnixNano())
+		r.add(s)
+		m, err := meaningOf(&decoder, s)
+		r.meanings, faults = append(r.meanings, m), append(faults, err)
 	}
 	if len(r.spans) == 0 || slices.ContainsFunc(r.spans, func(s *tracepb.Span) bool { return len(s.GetLinks()) > 0 }) {
 		faults = append(faults, errors.New("it must have spans, and none with a link"))
@@ -109,25 +116,61 @@ func (r *recording) renew(round uint32) {
 	}
 }
 
-// wanted returns the traces that failed or were slow.
-func (r *recording) wanted(slow time.Duration) (flows []traffic.Flow) {
-	traces := map[string][]*tracepb.Span{}
-	for _, s := range r.spans {
+// wanted returns the traces that Spanloom's default policies keep, and those that the Collector's two do.
+// Spanloom also sees the failures that have no status, and takes no wait for latency.
+func (r *recording) wanted(slow time.Duration) (bySpanloom, byCollector []traffic.Flow) {
+	traces := map[string][]int{}
+	for i, s := range r.spans {
 		id := hex.EncodeToString(s.GetTraceId())
-		traces[id] = append(traces[id], s)
+		traces[id] = append(traces[id], i)
 	}
 	for _, id := range slices.Sorted(maps.Keys(traces)) {
 		flow := traffic.Flow{Origin: id, Traces: []string{id}}
-		var start, end uint64 = math.MaxUint64, 0
-		for _, s := range traces[id] {
-			start, end = min(start, s.GetStartTimeUnixNano()), max(end, s.GetEndTimeUnixNano())
-			flow.Failed = flow.Failed || s.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR
+		var all, working extent
+		failedQuietly := false
+		for _, i := range traces[id] {
+			s := r.spans[i]
 			flow.Spans = append(flow.Spans, id+"/"+hex.EncodeToString(s.GetSpanId()))
+			flow.Failed = flow.Failed || s.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR
+			failedQuietly = failedQuietly || r.meanings[i].failedQuietly
+			all.add(s)
+			if !r.meanings[i].waits {
+				working.add(s)
+			}
 		}
-		flow.Slow = time.Duration(end-start).Truncate(time.Millisecond) > slow
+		flow.Slow = all.length() > slow
 		if flow.Failed || flow.Slow {
-			flows = append(flows, flow)
+			byCollector = append(byCollector, flow)
+		}
+		if flow.Failed || failedQuietly || working.length() > slow {
+			bySpanloom = append(bySpanloom, flow)
 		}
 	}
-	return flows
+	return bySpanloom, byCollector
+}
+
+// extent is the time from the first start of some spans to their last end.
+type extent struct{ start, end uint64 }
+
+func (e *extent) add(s *tracepb.Span) {
+	if e.end == 0 {
+		e.start = s.GetStartTimeUnixNano()
+	}
+	e.start, e.end = min(e.start, s.GetStartTimeUnixNano()), max(e.end, s.GetEndTimeUnixNano())
+}
+
+func (e *extent) length() time.Duration {
+	return time.Duration(e.end - e.start).Truncate(time.Millisecond)
+}
+
+// meaning is what a span's attributes say of it, by the table of conventions.
+type meaning struct{ waits, failedQuietly bool }
+
+func meaningOf(decoder *otlp.Decoder, s *tracepb.Span) (meaning, error) {
+	encoded, _ := proto.Marshal(s) // it was unmarshalled
+	decoded, err := decoder.Decode(nil, nil, encoded)
+	if err != nil {
+		return meaning{}, err
+	}
+	return meaning{interpret.IsWait(&decoded), interpret.FailedWithoutStatus(&decoded)}, nil
 }

@@ -17,9 +17,10 @@ type kind struct {
 
 // input is traffic that waits on a topic.
 type input struct {
-	topic  string
-	spans  int
-	wanted []traffic.Flow
+	topic   string
+	spans   int
+	wanted  []traffic.Flow // by Spanloom's default policies
+	sampled []traffic.Flow // by the Collector's
 }
 
 var (
@@ -46,6 +47,6 @@ func generated(title string, shape func(*traffic.Options)) kind {
 		if err == nil {
 			err = g.Send(ctx, k.client, topic)
 		}
-		return input{topic, g.Made(), g.Wanted()}, err
+		return input{topic, g.Made(), g.Wanted(), g.Wanted()}, err
 	}}
 }
