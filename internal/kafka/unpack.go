@@ -23,6 +23,7 @@ import (
 // The reader must use [Unpacker.Open] on each value.
 type Unpacker struct {
 	small, large kgo.Decompressor
+	pause        func(failures int) time.Duration // the client's own, between retries
 	packer       *zstd.Encoder
 	budget       int
 	turn         *memory.Turn // for what is large
@@ -36,32 +37,38 @@ type Unpacker struct {
 // NewUnpacker returns an unpacker that refuses a batch of over maxBatch bytes with [kgo.ErrMaxDecompress].
 // A batch or a value of over half of the budget is a large job, and waits for the turn.
 func NewUnpacker(maxBatch, budget int, turn *memory.Turn) (*Unpacker, error) {
-	small, smallErr := boundedDecompressor(min(budget/2, maxBatch))
-	large, largeErr := boundedDecompressor(maxBatch)
+	small, smallErr := boundedClient(min(budget/2, maxBatch))
+	large, largeErr := boundedClient(maxBatch)
 	packer, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	return &Unpacker{small: small, large: large, packer: packer, budget: budget, turn: turn}, errors.Join(smallErr, largeErr, err)
-}
-
-func boundedDecompressor(maxBatch int) (kgo.Decompressor, error) {
-	// Only a client can make one. This one never connects.
-	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxBatch), kgo.FetchMaxBytes(1), kgo.FetchMaxPartitionBytes(1))
-	if err != nil {
+	if err := errors.Join(smallErr, largeErr, err); err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), nil
+	return &Unpacker{
+		small:  small.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		large:  large.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		pause:  large.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration),
+		packer: packer, budget: budget, turn: turn,
+	}, nil
 }
 
-// Options returns those of a client that uses the unpacker, and otherwise pauses between retries as another does.
-func (u *Unpacker) Options(other *kgo.Client) []kgo.Opt {
-	pause := other.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration)
+// boundedClient returns a closed client. Only a client can make a decompressor with a limit.
+func boundedClient(maxBatch int) (*kgo.Client, error) {
+	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxBatch), kgo.FetchMaxBytes(1), kgo.FetchMaxPartitionBytes(1))
+	if err == nil {
+		client.Close()
+	}
+	return client, err
+}
+
+// Options returns those of a client that uses the unpacker.
+func (u *Unpacker) Options() []kgo.Opt {
 	return []kgo.Opt{kgo.WithDecompressor(u), kgo.RetryBackoffFn(func(failures int) time.Duration {
 		// A refusal counts as a failed fetch. A run of them must not hold up every partition for seconds each.
 		refused := u.refused.Swap(false)
 		if refused {
 			return time.Millisecond
 		}
-		return pause(failures)
+		return u.pause(failures)
 	})}
 }
 
@@ -96,7 +103,7 @@ func (u *Unpacker) Open(value []byte, read func(value []byte)) {
 		plain, err := textio.DecodeUpTo(value, u.budget/2)
 		if err == nil {
 			value = plain
-		} else {
+		} else if errors.Is(err, textio.ErrTooLarge) {
 			u.takeTurn()
 			defer u.turn.End()
 		}

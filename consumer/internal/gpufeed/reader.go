@@ -70,8 +70,8 @@ func (r *reader) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	opts = append(opts, r.unpacker.Options()...)
 	r.client, err = kgo.NewClient(append(opts,
-		kgo.WithDecompressor(r.unpacker),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // or a partition's end would never be reached
 		kgo.FetchMaxBytes(fetchBytes),
@@ -259,8 +259,18 @@ func (r *reader) skipOversized(topic string, id int32, fault error) {
 		r.unreadable.Inc()
 		r.warn("skipping a batch of GPU records that decompresses too far for limits.memory", "topic", topic, "partition", id, "offset", batch.Offset)
 		r.partitions[topic][id].next = batch.NextOffset
-		r.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{topic: {id: {Epoch: batch.Epoch, Offset: batch.NextOffset}}})
+		kafka.Revive(r.client, r.positions())
 	}
+}
+
+func (r *reader) positions() kafka.Positions {
+	all := kafka.Positions{}
+	for topic, partitions := range r.partitions {
+		for id, p := range partitions {
+			all.Set(topic, id, p.next)
+		}
+	}
+	return all
 }
 
 func (r *reader) take(record *kgo.Record, arrival time.Time) {

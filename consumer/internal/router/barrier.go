@@ -16,21 +16,19 @@ type barrier struct {
 	before cluster.Shards // their progress just before the ends were listed, or nil
 
 	reached time.Time // when they had first read up to such ends
-	settled bool
 }
 
-// advance takes the shards' latest progress. It lists new ends if they have read up to the last, and have not settled.
-func (b *barrier) advance(ctx context.Context, kafka *txn.Cluster, progress cluster.Shards) {
+// advance takes the shards' latest progress, and reports whether they have settled. If they have only read up to the last ends, it lists new ones.
+func (b *barrier) advance(ctx context.Context, kafka *txn.Cluster, progress cluster.Shards) (settled bool) {
 	if b.before != nil {
 		if !progress.Reached(b.ends) {
-			return
+			return false
 		}
 		if b.reached.IsZero() {
 			b.reached = time.Now()
 		}
-		b.settled = progress.SentNothingSince(b.before)
-		if b.settled {
-			return
+		if progress.SentNothingSince(b.before) {
+			return true
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, txn.LookTimeout)
@@ -40,6 +38,7 @@ func (b *barrier) advance(ctx context.Context, kafka *txn.Cluster, progress clus
 	if b.ends.Err != nil || slices.ContainsFunc(b.ends.Partitions, func(p cluster.Partition) bool { return p.Err != nil }) {
 		b.before = nil // the next look asks again, and reports if time stands still
 	}
+	return false
 }
 
 // reachedFor reports whether the shards have had nothing but their own messages to read for so long.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spanloom/spanloom/consumer/internal/continuity"
 	"github.com/spanloom/spanloom/consumer/internal/txn"
+	"github.com/spanloom/spanloom/internal/kafka"
 	"github.com/spanloom/spanloom/internal/kafka/health"
 	"github.com/spanloom/spanloom/internal/memory"
 	"github.com/spanloom/spanloom/internal/route"
@@ -205,7 +206,7 @@ func (in *inputs) steer(client *kgo.Client) {
 	if in.stopped {
 		in.revive(client)
 	}
-	moves := seeks{}
+	moves := kafka.Positions{}
 	for _, p := range partitions {
 		full := !p.NeedsFetch(in.memory.Fetch() / len(partitions))
 		in.pause(client, idOf(p), full || backlog && p.Exhausted())
@@ -213,34 +214,23 @@ func (in *inputs) steer(client *kgo.Client) {
 			continue
 		}
 		in.fetching[idOf(p)] = p.Fetched()
-		moves.add(p, p.Fetched())
+		moves.Set(p.Topic, p.Index, p.Fetched())
 	}
 	if len(moves) > 0 {
 		client.SetOffsets(moves)
 	}
 }
 
-// revive restarts the partitions that the client may have stopped without a word. It stops at a batch that unpacks too far, and
-// its error is lost if that fetch is discarded, as by a seek in any other partition. Only a seek to another offset makes it go on.
+// revive restarts the partitions that the client may have stopped.
 func (in *inputs) revive(client *kgo.Client) {
-	away := seeks{}
+	all := kafka.Positions{}
 	for _, p := range in.pacer.Partitions() {
-		away.add(p, p.Fetched()+1)
+		all.Set(p.Topic, p.Index, p.Fetched())
+		in.fetching[idOf(p)] = p.Fetched()
 	}
-	client.SetOffsets(away)
-	clear(in.fetching) // so that all are moved back before the next poll
+	kafka.Revive(client, all)
 	clear(in.silent)
 	in.stopped = false
-}
-
-// seeks holds offsets by topic and partition.
-type seeks map[string]map[int32]kgo.EpochOffset
-
-func (s seeks) add(p *route.Partition, offset int64) {
-	if s[p.Topic] == nil {
-		s[p.Topic] = map[int32]kgo.EpochOffset{}
-	}
-	s[p.Topic][p.Index] = kgo.EpochOffset{Epoch: -1, Offset: offset}
 }
 
 func (in *inputs) pause(client *kgo.Client, id inputID, pause bool) {

@@ -132,8 +132,8 @@ func (s *session) openStretch(ctx context.Context, progress cluster.Shards, live
 	}
 	// Half of the time that the stretch gained, so that even endless messages let a backlog shrink.
 	patience := min(time.Duration(slowest-s.throttle.Settled())*time.Millisecond/2, maxSettling)
-	s.barrier.advance(ctx, s.kafka, progress)
-	if s.barrier.settled || s.barrier.reachedFor(patience) {
+	settled := s.barrier.advance(ctx, s.kafka, progress)
+	if settled || s.barrier.reachedFor(patience) {
 		s.throttle.Settle(slowest, s.roomIn(progress))
 		s.barrier, s.stretchBegan = barrier{}, time.Now()
 	}

@@ -126,7 +126,7 @@ func (s *session) join() error {
 	}
 	opts = append(opts, s.kafka.WriteOptions("route."+cmp.Or(s.kafka.Config.InstanceID, rand.Text()))...)
 	opts = append(opts, s.inputs.member.options()...)
-	opts = append(opts, s.unpacker.Options(s.kafka.Client)...)
+	opts = append(opts, s.unpacker.Options()...)
 	s.group, err = kgo.NewGroupTransactSession(append(opts,
 		kgo.MaxBufferedBytes(max(s.memory.Routed/2, 2*int(s.kafka.Config.MaxRecordBytes))),
 		kgo.MetadataMaxAge(metadataAge),
