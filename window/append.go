@@ -11,7 +11,7 @@ import (
 // marker, only moves the position. The shard keeps no reference to record.
 // After a [shardlog.ErrUnreadable] the shard is still sound, and can go on.
 func (s *Shard) Append(offset int64, record []byte) error {
-	s.position = offset + 1
+	s.position, s.pressing = offset+1, false
 	if record == nil {
 		return nil
 	}
@@ -33,15 +33,19 @@ func (s *Shard) Append(offset int64, record []byte) error {
 func (s *Shard) take(it *shardlog.Item) {
 	switch it.Kind {
 	case shardlog.Tick:
+		before := s.clock.now
 		s.clock.tick(it.Inputs)
+		s.pressing = s.pressing || s.clock.now > before
 		s.clock.pace.tick(it.Wall, it.Time, s.timing.grace)
 	case shardlog.Flush:
 		s.clock.flush(it.Time, it.Force)
+		s.pressing = true
 		for _, t := range s.open {
 			s.wake(t)
 		}
 	case shardlog.Fragment, shardlog.Link, shardlog.Notice, shardlog.Sender:
-		s.takeArrival(it, s.clock.arrival(it.Time))
+		t := s.takeArrival(it, s.clock.arrival(it.Time))
+		s.pressing = s.pressing || s.huge(t)
 	case shardlog.Recall, shardlog.Rewrite, shardlog.Answer, shardlog.Verdict, shardlog.Renew, shardlog.Fetch, shardlog.Copy, shardlog.Reply:
 		s.takeMessage(it)
 	default:
@@ -50,8 +54,8 @@ func (s *Shard) take(it *shardlog.Item) {
 	}
 }
 
-// takeArrival takes an item that begins a trace, or prolongs it.
-func (s *Shard) takeArrival(it *shardlog.Item, time logTime) {
+// takeArrival takes an item that begins a trace, or prolongs it, and returns that trace.
+func (s *Shard) takeArrival(it *shardlog.Item, time logTime) *trace {
 	t := s.find(it.To)
 	if t != nil && s.outlived(t, time) {
 		s.close(t)
@@ -74,6 +78,7 @@ func (s *Shard) takeArrival(it *shardlog.Item, time logTime) {
 		s.planMaintenance(t, time)
 	}
 	s.schedule(t, s.deadline(t))
+	return t
 }
 
 // outlived reports that a trace was still on its shelf, but its hold had ended by the time of an arrival.

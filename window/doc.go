@@ -8,8 +8,8 @@
 // takes no locks. Its caller must:
 //
 //  1. Pass every record to [Shard.Append], in order.
-//  2. Call [Shard.Step] whenever [Shard.Due], and commit each [Batch] in order,
-//     atomically with its journal entry. Batches may share a transaction.
+//  2. Call [Shard.Step] while [Shard.Due]: at once if [Shard.Urgent], and otherwise when no record is waiting.
+//     Commit each [Batch] in order, atomically with its journal entry. Batches may share a transaction.
 //  3. Throw the shard away after any error, or any commit that may have failed.
 //     A new one recovers through [Shard.Replay] and [Shard.Resume].
 //

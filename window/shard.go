@@ -49,6 +49,7 @@ type Shard struct {
 	goneReplies []shardlog.Item // replies to the fetches of traces that are gone, for the next step
 
 	checkpointed logTime // the clock at the last checkpoint
+	pressing     bool    // the last record moved the clock, or took a trace to its limit
 	hurrying     bool    // it went over its budget, and has yet to come well below
 	relieved     int64   // the position at which it last did all that it could about its budget
 

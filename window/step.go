@@ -73,6 +73,13 @@ func (s *Shard) Due(budget Budget) bool {
 	return fires || len(s.goneReplies) > 0 || s.checkpointDue() || s.needsRelief(budget)
 }
 
+// Urgent reports whether the steps that are due must come before the next record. What other shards ask for can wait
+// for a few more. It is then reviewed in order of time, which is the order of the spans on disk, so each block is unpacked once.
+func (s *Shard) Urgent(budget Budget) bool {
+	crowded := budget.Memory > 0 && s.weight > budget.Open()/2
+	return s.pressing || crowded || s.needsRelief(budget)
+}
+
 func (s *Shard) checkpointDue() bool {
 	return s.clock.now > s.checkpointed.Add(s.timing.hold/checkpointsPerHold)
 }
@@ -147,7 +154,7 @@ func (s *Shard) expire() (traces int) {
 
 // finish closes the step and writes its journal entry.
 func (s *Shard) finish(checkpoint bool) (Batch, error) {
-	s.writer.Flush()
+	s.writer.Release()
 	s.step.Position, s.step.Checkpoint = s.position, checkpoint
 	if checkpoint {
 		s.checkpointed = s.clock.now

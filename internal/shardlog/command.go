@@ -6,6 +6,6 @@ import "bytes"
 func Command(it *Item) (record []byte) {
 	w := NewWriter(1, nil, func(_ int32, r []byte) { record = bytes.Clone(r) })
 	w.Broadcast(it)
-	w.Flush()
+	w.Release()
 	return record
 }

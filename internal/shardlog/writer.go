@@ -37,7 +37,7 @@ type Writer struct {
 	conditions Conditions
 	emit       func(shard int32, record []byte)
 	shards     int
-	*buffers   // nil from a flush until the next item
+	*buffers   // nil from a release until the next item
 }
 
 // buffers are pooled. Each shard has a writer with a record for every other, but few are in use at once.
@@ -79,8 +79,15 @@ func (w *Writer) Flush() {
 	for shard := range w.open {
 		w.close(int32(shard))
 	}
-	buffersPool.Put(w.buffers)
-	w.buffers = nil
+}
+
+// Release is [Writer.Flush] for a writer that may not be used again soon. Another takes over its memory.
+func (w *Writer) Release() {
+	w.Flush()
+	if w.buffers != nil {
+		buffersPool.Put(w.buffers)
+		w.buffers = nil
+	}
 }
 
 func (w *Writer) addTo(shard int32, it *Item, spans []Span) {

@@ -21,12 +21,14 @@ const (
 // fetch adds to the backlog, which must be empty. It waits for records for at most the given time.
 func (s *session) fetch(ctx context.Context, wait time.Duration) (err error) {
 	open := true
+	s.stable = 0
 	if s.inbox != nil {
 		s.backlog, open, err = s.inbox.take(ctx, wait)
 	} else {
 		var fetches kgo.Fetches
 		fetches, err = txn.Poll(ctx, s.client, wait)
 		s.backlog = fetches.Records()
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) { s.stable = p.LastStableOffset })
 	}
 	if len(s.backlog) > 0 {
 		s.next, s.heard = s.backlog[len(s.backlog)-1].Offset+1, time.Now()

@@ -40,6 +40,7 @@ type session struct {
 
 	backlog  []*kgo.Record // fetched and not yet appended
 	next     int64         // the offset to fetch, or 0 until a fetch has told
+	stable   int64         // the end of the committed records, by the same fetch
 	inbox    *inbox        // nil while it fetches for itself
 	heard    time.Time     // when it last got a record
 	strained time.Time     // when it last had much to fetch
@@ -108,6 +109,9 @@ func (s *session) run(ctx context.Context) error {
 				return err
 			}
 			// Timers and limits act between records, so a long poll judges as live traffic would.
+			if !s.window.Urgent(s.budget()) {
+				continue
+			}
 			if err := s.advance(ctx); err != nil {
 				return err
 			}
@@ -124,6 +128,9 @@ func (s *session) run(ctx context.Context) error {
 
 // settle does all that is due once the fetched records are in, and says how far the shard has come.
 func (s *session) settle(ctx context.Context) error {
+	if s.next < s.stable && s.window.Due(s.budget()) {
+		return nil // more is waiting, and the next tick is among it
+	}
 	if err := s.advance(ctx); err != nil {
 		return err
 	}

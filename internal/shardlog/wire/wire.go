@@ -63,6 +63,10 @@ func Int[T Integer](c *Codec, v *T) {
 		c.Buf = binary.AppendUvarint(c.Buf, uint64(*v))
 		return
 	}
+	if len(c.Buf) > 0 && c.Buf[0] < 0x80 { // as most are
+		*v, c.Buf = T(c.Buf[0]), c.Buf[1:]
+		return
+	}
 	value, n := binary.Uvarint(c.Buf)
 	if n <= 0 {
 		c.Fail()
