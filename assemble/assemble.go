@@ -8,7 +8,6 @@
 package assemble
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/spanloom/spanloom/assemble/internal/fact"
@@ -36,32 +35,38 @@ func Packet(f Flow) *evidence.Packet {
 	return Export(g)
 }
 
-// Describe fills in all that the flow's own spans say. The findings are not yet ranked.
+// Describe fills in all that the flow's own spans say. Call it once. The findings are not yet ranked.
 func Describe(g *graph.Graph) {
 	p := g.Packet
-	p.Provenance = provenance(g)
+	fillProvenance(g)
 	p.Gaps = g.Gaps.List()
 	p.Health = health(g)
-	p.Findings = finding.All(g)
-	p.Facts = fact.All(g)
-	p.Graph.Summary = evidence.Summary{
-		Entrypoint: p.Provenance.Entrypoint, TotalMS: prose.Milliseconds(g.Latency()), SlowestSpans: slowest(g.Nodes),
-	}
+	p.Findings = finding.AppendAll(p.Findings, g)
+	p.Facts = fact.AppendAll(p.Facts, g)
+	summary := &p.Graph.Summary
+	summary.Entrypoint, summary.TotalMS = p.Provenance.Entrypoint, prose.Milliseconds(g.Latency())
+	summary.SlowestSpans = slowest(summary.SlowestSpans, g.Nodes)
 	// A profile adds to the spans and takes events from them, so it needs them as a packet has them.
 	if slices.ContainsFunc(g.Listed, func(n *graph.Node) bool { return profile.Shows(n.Span) }) {
 		profile.Apply(Export(g))
 	}
 }
 
-func slowest(nodes []*graph.Node) []evidence.SlowSpan {
-	list := make([]evidence.SlowSpan, 0, maxSlowestSpans+1)
+// slowest fills an empty list with the spans that have the most self time. Of equals the first comes first.
+func slowest(list []evidence.SlowSpan, nodes []*graph.Node) []evidence.SlowSpan {
+	top := make([]*graph.Node, 0, maxSlowestSpans+1)
 	for _, n := range nodes {
 		if n.Waits {
 			continue
 		}
-		at, _ := slices.BinarySearchFunc(list, n.Self, func(s evidence.SlowSpan, self int64) int { return cmp.Or(cmp.Compare(self, s.SelfTimeNS), -1) })
-		list = slices.Insert(list, at, evidence.SlowSpan{ID: n.ID, Name: n.Name, SelfTimeNS: n.Self})
-		list = list[:min(len(list), maxSlowestSpans)]
+		top = append(top, n)
+		for i := len(top) - 1; i > 0 && top[i-1].Self < n.Self; i-- {
+			top[i-1], top[i] = n, top[i-1]
+		}
+		top = top[:min(len(top), maxSlowestSpans)]
+	}
+	for _, n := range top {
+		list = append(list, evidence.SlowSpan{ID: n.ID, Name: n.Name, SelfTimeNS: n.Self})
 	}
 	return list
 }

@@ -9,6 +9,7 @@ import (
 // Export makes the graph's packet whole, as a subscriber would read it, and returns it.
 // That takes several times the memory of the graph, so the stream does without it.
 func Export(g *graph.Graph) *evidence.Packet {
+	g.KeepPacket()
 	p := g.Packet
 	if !isExported(g) {
 		p.Graph.Spans = make([]evidence.Span, len(g.Listed))

@@ -3,6 +3,7 @@ package assemble
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spanloom/spanloom/evidence"
@@ -11,30 +12,26 @@ import (
 	"github.com/spanloom/spanloom/internal/span/interpret"
 )
 
-func provenance(g *graph.Graph) evidence.Provenance {
-	p := evidence.Provenance{
-		Timestamp: time.Unix(0, g.First).UTC(),
-		TraceIDs:  make([]string, len(g.Order)),
-		Services:  make([]string, 0, len(g.Resources)),
-		Resources: g.Resources,
-		Versions:  versions(g),
-	}
+// fillProvenance says where the flow ran.
+func fillProvenance(g *graph.Graph) {
+	p := &g.Packet.Provenance
+	p.Timestamp = time.Unix(0, g.First).UTC()
 	if entry := g.Entry(); entry != nil {
 		p.Entrypoint, p.Service = entry.Name, entry.Service()
 	}
-	for i, t := range g.Order {
-		p.TraceIDs[i] = t.Name
+	for _, t := range g.Order {
+		p.TraceIDs = append(p.TraceIDs, t.Name)
 	}
-	for _, r := range g.Resources {
-		p.Services = append(p.Services, r.Service)
+	for _, process := range g.Processes {
+		p.Resources = append(p.Resources, evidence.Resource{Service: process.Service, Host: process.Host, Pod: process.Pod, Namespace: process.Namespace})
+		p.Services = append(p.Services, process.Service)
 	}
 	slices.Sort(p.Services)
 	p.Services = slices.Compact(p.Services)
-	return p
+	p.Versions = appendVersions(p.Versions, g)
 }
 
-func versions(g *graph.Graph) []evidence.Version {
-	list := make([]evidence.Version, 0, len(g.Resources)+1)
+func appendVersions(list []evidence.Version, g *graph.Graph) []evidence.Version {
 	add := func(kind, name, version string) {
 		if version != "" {
 			list = append(list, evidence.Version{Kind: kind, Name: name, Version: version})
@@ -55,7 +52,7 @@ func versions(g *graph.Graph) []evidence.Version {
 		}
 	}
 	slices.SortFunc(list, func(a, b evidence.Version) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
 	})
 	return slices.Compact(list)
 }

@@ -49,7 +49,7 @@ func JobsOf(g *graph.Graph, host string, services glob.Set) Jobs {
 		at := placement{devices: site.devices, serves: site.serves}
 		if !site.hosting { // a process may have a GPU, and call a hosted model as well
 			at.devices = cmp.Or(at.devices, held[n.Resource])
-			at.serves = at.serves || n.Kind != span.Client && services.Match([]byte(n.Service()))
+			at.serves = at.serves || n.Kind != span.Client && services.MatchString(n.Service())
 		}
 		if at.devices == "" && !at.serves {
 			continue

@@ -70,8 +70,8 @@ func (at *site) inherit(child *site) {
 }
 
 func (at *site) readSigns(n *graph.Node) {
-	for i := range n.Attrs {
-		switch convention.GPUSignOfKey(n.Attrs[i].Key) {
+	for _, known := range convention.KnownAttrs(n.Span) {
+		switch convention.GPUSignOfKey(known.Name) {
 		case convention.RunsModel:
 			at.model, at.matters = true, true
 		case convention.NamesDevice:

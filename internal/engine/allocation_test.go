@@ -19,7 +19,7 @@ func TestAnOutageAllocatesLittle(t *testing.T) {
 		sampling tailsample.Config
 		ceiling  float64 // objects a span
 	}{
-		{"every flow is published", tailsample.DefaultConfig(), 19.3},
+		{"every flow is published", tailsample.DefaultConfig(), 17.3},
 		{"max_per_cause", limitedByCause(), 6.2},
 	} {
 		e := benchEngine(t, c.sampling)

@@ -43,7 +43,6 @@ var steps = []func(*Graph){
 // Build returns the graph of a flow, whose spans may come in any order and with copies. It does not change them.
 func Build(f *span.Flow) *Graph {
 	g := newGraph(f)
-	g.Packet = &evidence.Packet{Schema: evidence.Schema, ID: f.Origin.String(), Revision: 1}
 	for _, step := range steps {
 		step(g)
 	}

@@ -63,7 +63,9 @@ func (l *GapList) List() []evidence.Gap {
 // noteDeclared records the gaps that others have told of: the window, the SDK
 // and the application.
 func noteDeclared(g *Graph) {
-	for _, detail := range slices.Compact(slices.Sorted(slices.Values(g.Flow.Limits))) {
+	limits := slices.Clone(g.Flow.Limits)
+	slices.Sort(limits)
+	for _, detail := range slices.Compact(limits) {
 		g.Gaps.add(evidence.GapLimit, nil, "%s", detail)
 	}
 	for _, n := range g.Nodes {

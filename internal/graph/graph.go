@@ -33,8 +33,7 @@ type Graph struct {
 	First, Last int64 // the first start and the last end
 	Path        []Step
 	Tokens      Tokens
-	Resources   []evidence.Resource // without their attributes
-	Processes   []*Process          // beside Resources
+	Processes   []*Process // the packet's resources
 
 	storage *storage
 	byID    []*Node // sorted by span id, trace and start
@@ -65,7 +64,7 @@ type Node struct {
 	ID       string // unique in the packet
 	Trace    *Trace
 	Process  *Process
-	Resource int // index in Graph.Resources
+	Resource int // index in Graph.Processes
 
 	Parent   *Node
 	Above    *Node // its parent, where that is context
@@ -211,8 +210,11 @@ const few = 8
 
 // GroupBy returns the items that share a key, in order of first appearance.
 func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	if len(items) == 0 {
+	switch len(items) {
+	case 0:
 		return nil
+	case 1:
+		return [][]T{items[:1:1]}
 	}
 	var keys numbering[K]
 	groupOf, sizes := make([]int, 0, 4*few), make([]int, 0, few)

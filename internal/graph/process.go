@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/spanloom/spanloom/evidence"
 	"github.com/spanloom/spanloom/internal/span"
 	"github.com/spanloom/spanloom/internal/span/convention"
 	"github.com/spanloom/spanloom/internal/text/jsonwriter"
@@ -57,7 +56,6 @@ func (p *Process) marshal() string {
 // only in their scope, or in the order of their attributes, are one process.
 func listResources(g *Graph) {
 	var contents numbering[unique.Handle[string]]
-	g.Processes = make([]*Process, 0, min(len(g.Listed), few))
 	number := func(n *Node) {
 		n.Resource = contents.number(n.Process.content)
 		if n.Resource == len(g.Processes) {
@@ -71,9 +69,5 @@ func listResources(g *Graph) {
 		if n.IsContext {
 			number(n)
 		}
-	}
-	g.Resources = make([]evidence.Resource, len(g.Processes))
-	for i, p := range g.Processes {
-		g.Resources[i] = evidence.Resource{Service: p.Service, Host: p.Host, Pod: p.Pod, Namespace: p.Namespace}
 	}
 }

@@ -32,7 +32,10 @@ func (n *Node) readStages() {
 			}
 		}
 	}
-	n.Signals = slices.DeleteFunc(n.Signals, func(r reading) bool {
+	if !slices.ContainsFunc(parts, n.Signals.mayHave) {
+		return
+	}
+	n.Signals.list = slices.DeleteFunc(n.Signals.list, func(r reading) bool {
 		if !slices.Contains(parts, r.Meaning) {
 			return false
 		}

@@ -12,10 +12,17 @@ import (
 	"github.com/spanloom/spanloom/internal/span"
 	"github.com/spanloom/spanloom/internal/span/convention"
 	"github.com/spanloom/spanloom/internal/span/interpret"
+	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
 // Signals are what a span's attributes and events say, whatever their dialect.
-type Signals []reading
+type Signals struct {
+	list []reading
+	// has rules out most meanings without a search. Several share each bit.
+	has uint64
+}
+
+func bitOf(m convention.Meaning) uint64 { return 1 << (m % 64) }
 
 type reading struct {
 	*convention.Entry
@@ -34,12 +41,14 @@ func readSignals(g *Graph) {
 	free := sized(&g.storage.readings, min(attrs, readingsPerBlock))[:0]
 	for _, n := range g.Nodes {
 		if cap(free) < len(n.Attrs) {
-			free = make(Signals, 0, max(readingsPerBlock, len(n.Attrs)))
+			free = make([]reading, 0, max(readingsPerBlock, len(n.Attrs)))
 		}
+		n.Signals = Signals{list: free}
 		for _, known := range convention.KnownAttrs(n.Span) {
-			free.add(known.Entry, &n.Attrs[known.Index].Value)
+			n.Signals.add(known.Entry, &n.Attrs[known.Index].Value)
 		}
-		n.Signals, free = slices.Clip(free), free[len(free):]
+		taken := len(n.Signals.list)
+		n.Signals.list, free = slices.Clip(n.Signals.list), free[taken:taken]
 		// What follows is appended, so an attribute that states the same thing wins.
 		n.readEvents()
 		n.readDocuments()
@@ -64,7 +73,7 @@ func (s *Signals) read(attrs span.Attrs) {
 
 func (s *Signals) add(e *convention.Entry, v *span.Value) {
 	if e.Meaning != convention.None && v.Type != span.Redacted {
-		*s = append(*s, reading{e, v})
+		s.list, s.has = append(s.list, reading{e, v}), s.has|bitOf(e.Meaning)
 	}
 }
 
@@ -78,7 +87,7 @@ var derived = func() (entries [math.MaxUint8 + 1]convention.Entry) {
 
 // derive adds a count, or a duration in nanoseconds.
 func (s *Signals) derive(m convention.Meaning, number float64) {
-	*s = append(*s, reading{&derived[m], new(span.FloatOf(number))})
+	s.add(&derived[m], new(span.FloatOf(number)))
 }
 
 func (n *Node) readEvents() {
@@ -179,14 +188,34 @@ func (n *Node) Tool() string {
 	return cmp.Or(n.Signals.Text(convention.EntityName), strings.TrimPrefix(n.Name, "execute_tool "))
 }
 
+// Any reports whether anything was recorded.
+func (s *Signals) Any() bool { return len(s.list) > 0 }
+
+// mayHave is kept apart from the searches, so that it is inlined.
+func (s *Signals) mayHave(m convention.Meaning) bool { return s.has&bitOf(m) != 0 }
+
 // Has reports whether m was recorded.
-func (s Signals) Has(m convention.Meaning) bool {
-	return slices.ContainsFunc(s, func(r reading) bool { return r.Meaning == m })
+func (s *Signals) Has(m convention.Meaning) bool { return s.mayHave(m) && s.first(m) != nil }
+
+func (s *Signals) first(m convention.Meaning) *reading {
+	for i := range s.list {
+		if s.list[i].Meaning == m {
+			return &s.list[i]
+		}
+	}
+	return nil
 }
 
 // Text returns a signal as text, or "".
-func (s Signals) Text(m convention.Meaning) string {
-	for _, r := range s {
+func (s *Signals) Text(m convention.Meaning) string {
+	if !s.mayHave(m) {
+		return ""
+	}
+	return s.findText(m)
+}
+
+func (s *Signals) findText(m convention.Meaning) string {
+	for _, r := range s.list {
 		if r.Meaning == m {
 			if text := textOf(*r.value); text != "" {
 				return text
@@ -198,8 +227,11 @@ func (s Signals) Text(m convention.Meaning) string {
 
 // Number returns a signal as a count, or as nanoseconds if it is a duration.
 // Values that cannot be either, such as NaN, are passed over.
-func (s Signals) Number(m convention.Meaning) (int64, bool) {
-	for _, r := range s {
+func (s *Signals) Number(m convention.Meaning) (int64, bool) {
+	if !s.mayHave(m) {
+		return 0, false
+	}
+	for _, r := range s.list {
 		if r.Meaning == m {
 			if number, ok := r.number(); ok {
 				return number, true
@@ -210,9 +242,9 @@ func (s Signals) Number(m convention.Meaning) (int64, bool) {
 }
 
 // key returns the attribute that a signal was read from, or "".
-func (s Signals) key(m convention.Meaning) string {
-	if i := slices.IndexFunc(s, func(r reading) bool { return r.Meaning == m }); i >= 0 {
-		return s[i].Name
+func (s *Signals) key(m convention.Meaning) string {
+	if r := s.first(m); r != nil {
+		return r.Name
 	}
 	return ""
 }
@@ -247,7 +279,7 @@ func textOf(v span.Value) string {
 		}
 		return v.Str
 	case span.Int:
-		return strconv.FormatInt(v.Int, 10)
+		return prose.Integer(v.Int)
 	case span.Float:
 		return strconv.FormatFloat(v.Float(), 'g', -1, 64)
 	case span.Bool:

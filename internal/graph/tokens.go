@@ -40,7 +40,7 @@ func (t *Tokens) raise(other Tokens) {
 // ownTokens returns what n itself reports.
 func (n *Node) ownTokens() Tokens {
 	u := convention.NoUsage
-	for _, r := range n.Signals {
+	for _, r := range n.Signals.list {
 		switch r.Shape {
 		case convention.TokenCounts:
 			u.NoteObject([]byte(r.value.Text()))

@@ -42,7 +42,10 @@ func dropCopies(g *Graph) {
 		}
 		n.Trace = g.traces[s.Trace]
 		if n.Trace == nil {
-			n.Trace = &Trace{ID: s.Trace, Name: s.Trace.String(), start: n.Start}
+			n.Trace = &Trace{ID: s.Trace, Name: g.Packet.ID, start: n.Start}
+			if s.Trace != g.Flow.Origin {
+				n.Trace.Name = s.Trace.String()
+			}
 			g.traces[s.Trace] = n.Trace
 		}
 		n.Trace.start = min(n.Trace.start, n.Start)
@@ -87,6 +90,9 @@ func (g *Graph) withID(trace span.TraceID, id span.ID) []*Node {
 		return bytes.Compare(s.Trace[:], trace[:])
 	}
 	first := sort.Search(len(g.byID), func(i int) bool { return order(i) >= 0 })
+	if next := first + 1; next < len(g.byID) && order(first) == 0 && order(next) > 0 {
+		return g.byID[first:next] // as nearly always
+	}
 	return g.byID[first : first+sort.Search(len(g.byID)-first, func(i int) bool { return order(first+i) > 0 })]
 }
 
@@ -112,9 +118,13 @@ const maxNamesakes = 8
 func adoptChildren(g *Graph) {
 	var namesakes []*Node
 	var client *Node
-	for _, n := range g.Nodes {
-		if len(namesakes) == 0 || namesakes[0].Span.ID != n.Span.ID || namesakes[0].Trace != n.Trace {
-			namesakes = g.withID(n.Span.Trace, n.Span.ID)
+	for i, n := range g.Nodes {
+		if len(namesakes) == 0 || !namesakes[0].sharesID(n) {
+			end := i + 1
+			for end < len(g.Nodes) && g.Nodes[end].sharesID(n) {
+				end++
+			}
+			namesakes = g.Nodes[i:end]
 			client = sharingClient(namesakes)
 		}
 		if client != nil && n != client {
@@ -134,6 +144,10 @@ func adoptChildren(g *Graph) {
 			g.noteOrphan(n)
 		}
 	}
+}
+
+func (n *Node) sharesID(other *Node) bool {
+	return n.Span.ID == other.Span.ID && n.Trace == other.Trace
 }
 
 // noteOrphan records that the parent of n is not in the flow. Where our own limit may be the cause, that is said once.

@@ -1,7 +1,7 @@
 package span
 
 import (
-	"slices"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -36,21 +36,30 @@ func AppendPlaceholder(dst []byte, typ string, size int, hash []byte) []byte {
 // ParsePlaceholder reads what [AppendPlaceholder] wrote. It is strict, so that
 // content cannot pass redaction by posing as a placeholder.
 func ParsePlaceholder(text string) (Placeholder, bool) {
+	const maxDigits = 10
 	body, opened := strings.CutPrefix(text, PlaceholderPrefix)
 	body, closed := strings.CutSuffix(body, "]")
 	if !opened || !closed {
 		return Placeholder{}, false
 	}
-	typ, rest, _ := strings.Cut(body, " ")
-	digits, hash, hashed := strings.Cut(rest, " ")
-	size, err := strconv.ParseUint(digits, 10, 31)
-	if err != nil || len(digits) > 10 || !slices.Contains(placeholderTypes, typ) {
+	var p Placeholder
+	for _, typ := range placeholderTypes {
+		if len(body) > len(typ) && body[len(typ)] == ' ' && body[:len(typ)] == typ {
+			p.Type, body = typ, body[len(typ)+1:]
+			break
+		}
+	}
+	var digits int
+	var size int64
+	for ; digits < min(len(body), maxDigits) && '0' <= body[digits] && body[digits] <= '9'; digits++ {
+		size = 10*size + int64(body[digits]-'0')
+	}
+	hash, hashed := strings.CutPrefix(body[digits:], " ")
+	if p.Type == "" || digits == 0 || size > math.MaxInt32 || hashed && !isHash(hash) || !hashed && hash != "" {
 		return Placeholder{}, false
 	}
-	if hashed && !isHash(hash) {
-		return Placeholder{}, false
-	}
-	return Placeholder{Type: typ, Bytes: int(size), Hash: hash}, true
+	p.Bytes, p.Hash = int(size), hash
+	return p, true
 }
 
 func isHash(text string) bool {

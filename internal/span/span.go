@@ -56,18 +56,17 @@ type Span struct {
 	Name       string
 	Kind       Kind
 	Status     Status
+	Log        bool // it is a log record, with the ids of its span and one event, until [FoldLogs]
+	Flags      uint32
 	Message    Value // of the status
 	Start, End int64
 	TraceState string
-	Flags      uint32
 	Attrs      Attrs
 	Keys       *KeyList // of Attrs, or nil; whoever changes a key must clear it
 	Events     []Event
 	Links      []Link
 	Source     *Source // shared between spans; never nil
 	Marks      Marks
-	// Log is set for a log record, which has the ids of its span and one event, until [FoldLogs].
-	Log bool
 
 	DroppedAttrs, DroppedEvents, DroppedLinks uint32
 	// DroppedLogs counts the records that [FoldLogs] left out. The others count what the SDK did.

@@ -20,9 +20,9 @@ type factList struct {
 	said   map[[2]string]bool
 }
 
-// All returns the facts of a flow.
-func All(g *graph.Graph) []evidence.Fact {
-	l := factList{facts: make([]evidence.Fact, 0, 8), counts: map[string]int{}, said: map[[2]string]bool{}}
+// AppendAll appends the facts of a flow to an empty list.
+func AppendAll(facts []evidence.Fact, g *graph.Graph) []evidence.Fact {
+	l := factList{facts: facts, counts: map[string]int{}, said: map[[2]string]bool{}}
 	for kind, fact := range [...]struct{ code, label string }{
 		graph.In:        {evidence.FactInputTokens, "Input tokens"},
 		graph.Out:       {evidence.FactOutputTokens, "Output tokens"},
@@ -46,7 +46,7 @@ func All(g *graph.Graph) []evidence.Fact {
 		l.stages(g, n)
 	}
 	for _, n := range g.Nodes {
-		if len(n.Signals) > 0 || n.Retries != nil {
+		if n.Signals.Any() || n.Retries != nil {
 			l.describe(n)
 		}
 	}

@@ -31,9 +31,8 @@ var finders = []func(*graph.Graph) []evidence.Finding{
 	findTimeBreakdown,
 }
 
-// All returns the findings about a flow, not yet ranked.
-func All(g *graph.Graph) []evidence.Finding {
-	findings := make([]evidence.Finding, 0, 6) // as many as a plain failure has
+// AppendAll appends the findings about a flow, not yet ranked.
+func AppendAll(findings []evidence.Finding, g *graph.Graph) []evidence.Finding {
 	for _, find := range finders {
 		findings = append(findings, find(g)...)
 	}
@@ -50,9 +49,12 @@ func perGroup(code string, groups [][]*graph.Node, impact func([]*graph.Node) in
 		nodes  []*graph.Node
 		impact int64
 	}
-	ranked := make([]weighed, len(groups))
-	for i, nodes := range groups {
-		ranked[i] = weighed{nodes, impact(nodes)}
+	if len(groups) == 0 {
+		return nil
+	}
+	ranked := make([]weighed, 0, maxFindingsPerCode) // on the stack, unless there are more
+	for _, nodes := range groups {
+		ranked = append(ranked, weighed{nodes, impact(nodes)})
 	}
 	slices.SortStableFunc(ranked, func(a, b weighed) int { return cmp.Compare(b.impact, a.impact) })
 

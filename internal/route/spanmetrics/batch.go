@@ -181,7 +181,10 @@ func (b *Batch) HeldBack() { b.heldBack++ }
 // Discard empties the batch.
 func (b *Batch) Discard() {
 	for _, p := range b.changed {
-		*p = pending{series: p.series}
+		if p.exemplars != nil {
+			clear(p.exemplars[:])
+		}
+		*p = pending{series: p.series, exemplars: p.exemplars}
 	}
 	b.changed, b.heldBack = b.changed[:0], 0
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spanloom/spanloom/internal/span"
 	"github.com/spanloom/spanloom/internal/span/convention"
+	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
 var (
@@ -61,17 +62,26 @@ var absent span.Value
 
 // value returns the value of the most trusted key that has one and was not redacted. The caller must not change it.
 func (k *keys) value(s *span.Span) *span.Value {
-	if !convention.MayHave(s, k.meaning) {
-		return &absent
+	if s.Keys == nil {
+		return k.find(s.Attrs)
 	}
-	return k.find(s.Attrs)
+	for _, known := range convention.Among(s, k.meaning) {
+		if v := &s.Attrs[known.Index].Value; known.Meaning == k.meaning && isStated(v) {
+			return v
+		}
+	}
+	return &absent
+}
+
+func isStated(v *span.Value) bool {
+	return v.Type != span.Redacted && (v.Type != span.String || v.Str != "")
 }
 
 func (k *keys) find(attrs span.Attrs) *span.Value {
 	found, better := &absent, k.names
 	for i := range attrs {
 		a := &attrs[i]
-		if k.lengths&(1<<(len(a.Key)%64)) == 0 || a.Value.Type == span.Redacted || a.Value.Type == span.String && a.Value.Str == "" {
+		if k.lengths&(1<<(len(a.Key)%64)) == 0 || !isStated(&a.Value) {
 			continue
 		}
 		if rank := slices.Index(better, a.Key); rank >= 0 {
@@ -86,18 +96,24 @@ func (k *keys) in(s *span.Span) bool { return k.value(s).Type != span.Empty }
 // isTrue reports whether the value is true, as a boolean or as text.
 func (k *keys) isTrue(s *span.Span) bool {
 	v := k.value(s)
-	return v.Type == span.Bool && v.Int == 1 || strings.EqualFold(v.Text(), "true")
+	return v.Type == span.Bool && v.Int == 1 || v.Type == span.String && strings.EqualFold(v.Str, "true")
 }
 
 // text returns the value if it is text or a number, or "".
-func (k *keys) text(s *span.Span) string { return textOf(k.value(s)) }
+func (k *keys) text(s *span.Span) string {
+	v := k.value(s)
+	if v.Type == span.Empty {
+		return ""
+	}
+	return textOf(v)
+}
 
 func textOf(v *span.Value) string {
 	switch v.Type {
 	case span.String:
 		return strings.Trim(v.Str, `"`) // MLflow and aiokafka write JSON
 	case span.Int:
-		return strconv.FormatInt(v.Int, 10)
+		return prose.Integer(v.Int)
 	case span.Float:
 		return strconv.FormatFloat(v.Float(), 'g', -1, 64)
 	default:

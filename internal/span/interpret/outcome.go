@@ -69,8 +69,11 @@ func saysTimeout(s *span.Span) bool {
 
 // proxyFlag returns the first of a proxy's response flags that matches, or "".
 func proxyFlag(s *span.Span, matches func(string) bool) string {
+	if !proxyFlagsKeys.in(s) {
+		return ""
+	}
 	for flag := range strings.SplitSeq(proxyFlagsKeys.text(s), ",") {
-		if flag != "" && matches(flag) {
+		if matches(flag) {
 			return flag
 		}
 	}
@@ -110,18 +113,18 @@ func cancellation(s *span.Span, status Status, kind string) string {
 }
 
 func aborted(reasons *span.Value) bool {
-	return strings.Trim(reasons.Text(), `["]`) == "abort" ||
+	return reasons.Type == span.String && strings.Trim(reasons.Str, `["]`) == "abort" ||
 		slices.ContainsFunc(reasons.Items(), func(item span.Attr) bool { return item.Value.Text() == "abort" })
 }
 
 // unnamed types say nothing of an error.
-var unnamed = []string{"", "_OTHER", "*errors.errorString", "*errors.joinError", "*fmt.wrapError", "*fmt.wrapErrors", "*status.Error"}
+var unnamed = []string{"_OTHER", "*errors.errorString", "*errors.joinError", "*fmt.wrapError", "*fmt.wrapErrors", "*status.Error"}
 
 // Exception returns the full name of the type of the error that s recorded, or "".
 // Of several exceptions it takes the last, since s went on after the others.
 func Exception(s *span.Span) string {
 	names := func(kind string) bool {
-		return !slices.Contains(unnamed, kind) && !isNumber(kind) && !slices.Contains(grpcCodes, kind)
+		return kind != "" && !slices.Contains(unnamed, kind) && !isNumber(kind) && !slices.Contains(grpcCodes, kind)
 	}
 	if kind := errorTypeKeys.text(s); names(kind) {
 		return kind
@@ -136,6 +139,9 @@ func Exception(s *span.Span) string {
 
 // shortName drops the package, which one library writes and the next does not, unless too little is left.
 func shortName(kind string) string {
+	if kind == "" {
+		return ""
+	}
 	if short := kind[strings.LastIndexAny(kind, `.:\`)+1:]; short != "Error" && short != "Exception" && short != "" {
 		return short
 	}

@@ -32,15 +32,18 @@ func Peer(s *span.Span) string {
 
 // Address returns the host and port that s called, or else the name that it has for that service.
 func Address(s *span.Span) string {
-	host, port := peerAddressKeys.text(s), peerPortKeys.text(s)
+	host := peerAddressKeys.text(s)
 	if host == "" {
 		return peerServiceKeys.text(s)
 	}
-	if port == "" || strings.HasSuffix(host, ":"+port) {
+	port := peerPortKeys.text(s)
+	switch {
+	case port == "":
+		return host
+	case !strings.Contains(host, ":"):
+		return host + ":" + port
+	case strings.HasSuffix(host, ":"+port):
 		return host
 	}
-	if strings.Contains(host, ":") {
-		host = "[" + strings.Trim(host, "[]") + "]"
-	}
-	return host + ":" + port
+	return "[" + strings.Trim(host, "[]") + "]:" + port
 }

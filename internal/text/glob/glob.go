@@ -25,3 +25,6 @@ func New(patterns []string) Set {
 
 // Match reports whether some pattern matches all of text.
 func (s Set) Match(text []byte) bool { return s.re != nil && s.re.Match(text) }
+
+// MatchString is [Set.Match] for a string.
+func (s Set) MatchString(text string) bool { return s.re != nil && s.re.MatchString(text) }

@@ -150,9 +150,6 @@ func (w *Writer) StringIfSet(label, text string) {
 	}
 }
 
-// Int writes an integer.
-func (w *Writer) Int(n int64) { w.buf = strconv.AppendInt(w.buf, n, 10) }
-
 // Time writes a time of the Unix era in UTC, and leaves any other to encoding/json.
 func (w *Writer) Time(t time.Time) {
 	if t.Location() != time.UTC || t.Unix() < 0 || t.Unix() > math.MaxUint32 {

@@ -39,3 +39,16 @@ func TestTimesAreWrittenAsEncodingJSONWritesThem(t *testing.T) {
 		writesAsEncodingJSON(t, (*Writer).Time, at)
 	}
 }
+
+func TestIntegersAreWrittenAsEncodingJSONWritesThem(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for n := range int64(10_000) { // every value of each half of eight digits
+		writesAsEncodingJSON(t, (*Writer).Int, n)
+		writesAsEncodingJSON(t, (*Writer).Int, n*10_001)
+		writesAsEncodingJSON(t, (*Writer).Int, int64(random.Uint64())>>random.IntN(64))
+	}
+	for power := int64(1); power <= 1e18 && power > 0; power *= 10 {
+		writesAsEncodingJSON(t, (*Writer).Int, power)
+		writesAsEncodingJSON(t, (*Writer).Int, power-1)
+	}
+}

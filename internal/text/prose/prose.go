@@ -57,12 +57,28 @@ func Percent(part, whole int64) string {
 	}
 }
 
+// Integer is [strconv.FormatInt]. It allocates nothing for three digits, as in a status code.
+func Integer(n int64) string {
+	if n < 100 || n > 999 {
+		return strconv.FormatInt(n, 10)
+	}
+	return threeDigitNumbers[3*(n-100):][:3]
+}
+
+var threeDigitNumbers = func() string {
+	var all []byte
+	for n := int64(100); n <= 999; n++ {
+		all = strconv.AppendInt(all, n, 10)
+	}
+	return string(all)
+}()
+
 // Count writes a number with a noun that has a regular plural.
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return strconv.Itoa(n) + " " + noun + "s"
+	return Integer(int64(n)) + " " + noun + "s"
 }
 
 // OneLine puts a space for each character that does not print, such as a line break or an escape.
