@@ -20,6 +20,7 @@ func TestSoakAnOpenIncidentAndNormalSurviveAnUpgrade(t *testing.T) {
 	old := d.Run()
 	o := traffic.Defaults(1, 0)
 	o.Start, o.Length, o.Rate, o.HostedModel, o.ErrorShare = time.Now(), healthy+slow+time.Minute, 4, true, 0.05
+	o.RootName = "chat" // the same in both releases
 	o.Release = traffic.Release{From: healthy, To: healthy + slow, Delay: time.Second}
 	sent := d.Stream(o)
 	time.Sleep(healthy)

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"encoding/hex"
@@ -116,7 +117,7 @@ func (f Flow) of(spans []exported) Flow {
 func (g *Generator) trace(home int, start time.Time, failed, slow bool) []exported {
 	const hop = 500 * time.Microsecond
 	user := g.rand.IntN(50_000)
-	root := g.span(nil, home, "POST /v1/chat", tracepb.Span_SPAN_KIND_SERVER, user)
+	root := g.span(nil, home, cmp.Or(g.RootName, "POST /v1/chat"), tracepb.Span_SPAN_KIND_SERVER, user)
 	spans, at := []exported{root}, start.Add(hop)
 	for service, name := range services {
 		if service == home {

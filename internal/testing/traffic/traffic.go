@@ -37,7 +37,8 @@ type Options struct {
 	Release Release  // a bad one; the zero value is none
 	Outages []Period // in which every request fails
 
-	HostedModel bool // the model is someone else's: its caller describes it, and no span runs on a GPU
+	RootName    string // in place of one that is a path, and is renamed after its route
+	HostedModel bool   // the model is someone else's: its caller describes it, and no span runs on a GPU
 
 	RecordSpans int  // spans of mixed traces in a record, unless a second passes first
 	ByService   bool // each service exports by itself, as SDKs do, so a trace lies in six records
