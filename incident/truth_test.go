@@ -208,6 +208,24 @@ func TestASteadyDelayOnTheWayThereIsTheCallers(t *testing.T) {
 	w.expect("open slow network retriever call")
 }
 
+func TestAHandledFailureDoesNotStandForASymptomOfFarMoreRequests(t *testing.T) {
+	w := newWorld(t, 1, 10)
+	search := func(queries int, flaky bool) func() *call {
+		return with(func(c *call) {
+			s := c.find("GET /search")
+			s.calls[0].own = ms / 10
+			warm := &call{service: "retriever", name: "warm up", own: ms, handled: true}
+			if flaky && w.oneIn(4) {
+				warm.fails = "NotReady"
+			}
+			s.calls = slices.Concat(slices.Repeat(s.calls[:1], queries), []*call{warm})
+		})
+	}
+	w.run(5*time.Minute, 3, search(1, false))
+	w.run(2*time.Minute, 3, search(25, true))
+	w.expect("open changed calls retriever GET /search")
+}
+
 func TestAWideDeploymentIsTestedByService(t *testing.T) {
 	w := newWorld(t, 16, 11)
 	requests := func(fault func(c *call, service int)) func() *call {

@@ -69,7 +69,7 @@ func departures(alarms []*alarm) []normal.Departure {
 	}
 	for i, a := range alarms {
 		list[i] = a.departure()
-		list[i].Minor = a.Measure == reading.Failure && a.failed == 0 && float64(a.during.shown) < smallPart*float64(most)
+		list[i].Minor = a.Measure == reading.Failure && a.failed == 0 && normal.Slack*a.during.shown < most
 	}
 	return list
 }

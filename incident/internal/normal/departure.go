@@ -22,7 +22,7 @@ type Departure struct {
 	Weight float64
 	// TakesTime says that more calls than usual have been weighed by their time.
 	TakesTime bool
-	// Minor says that it is a failure which no user felt, in few of the requests that have other symptoms.
+	// Minor says that it is a failure which no user felt, in too few requests to explain the other symptoms.
 	Minor bool
 	// Outbound is the part of the time lost between two services that is a steady delay on the way there.
 	Outbound float64
