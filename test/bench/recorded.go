@@ -126,7 +126,7 @@ func (r *recording) wanted(slow time.Duration) (bySpanloom, byCollector []traffi
 	}
 	for _, id := range slices.Sorted(maps.Keys(traces)) {
 		flow := traffic.Flow{Origin: id, Traces: []string{id}}
-		var all, working extent
+		var all, waiting extent
 		failedQuietly := false
 		for _, i := range traces[id] {
 			s := r.spans[i]
@@ -134,15 +134,15 @@ func (r *recording) wanted(slow time.Duration) (bySpanloom, byCollector []traffi
 			flow.Failed = flow.Failed || s.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR
 			failedQuietly = failedQuietly || r.meanings[i].failedQuietly
 			all.add(s)
-			if !r.meanings[i].waits {
-				working.add(s)
+			if r.meanings[i].waits {
+				waiting.add(s)
 			}
 		}
 		flow.Slow = all.length() > slow
 		if flow.Failed || flow.Slow {
 			byCollector = append(byCollector, flow)
 		}
-		if flow.Failed || failedQuietly || working.length() > slow {
+		if flow.Failed || failedQuietly || all.length()-waiting.length() > slow {
 			bySpanloom = append(bySpanloom, flow)
 		}
 	}
