@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	drainInterval = 25 * time.Millisecond
+	// A drain looks this often when little is left, and that often while it waits for time to pass.
+	drainInterval, slowDrainInterval = 25 * time.Millisecond, 250 * time.Millisecond
 	// maxDrainRounds is enough for any chain of messages that a flush sets off,
 	// and ends the wait when live traffic keeps the shards talking.
 	maxDrainRounds = 256
@@ -57,7 +58,7 @@ func (p *Processor) awaitIncidents(ctx context.Context) error {
 	defer cancel()
 	var latest int64
 	for {
-		if err := txn.Sleep(ctx, drainInterval); err != nil {
+		if err := txn.Sleep(ctx, slowDrainInterval); err != nil {
 			return fmt.Errorf("wait for the incident stage: %w", err)
 		}
 		progress, err := p.kafka.Progress(ctx)
@@ -126,7 +127,7 @@ func (p *Processor) awaitEnd(ctx context.Context, group string, required, option
 		case time.Since(moved) > patience:
 			return fmt.Errorf("group %s has stood still for %s with %d records to go; see the errors above, and `spanloom status`", group, patience, left)
 		}
-		pause = min(drainInterval+time.Duration(left)*time.Millisecond/8, 10*drainInterval)
+		pause = min(drainInterval+time.Duration(left)*time.Millisecond/8, slowDrainInterval)
 	}
 }
 

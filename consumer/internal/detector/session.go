@@ -23,6 +23,7 @@ const (
 	// The stage looks at the shards' clocks often only while they run faster than the wall clock.
 	liveInterval    = 1500 * time.Millisecond
 	backlogInterval = 100 * time.Millisecond
+	drainInterval   = 250 * time.Millisecond // while somebody waits for its last interval to end
 	// saveInterval is the log time between saved states, and so the age of the shards' normal. Each revision saves one too.
 	saveInterval = 15 * time.Second
 	// saveSpacing is the least wall time between them.
@@ -72,8 +73,10 @@ func (s *session) run(ctx context.Context) (err error) {
 		}
 		d.opts.Health.Report(detectWork, nil)
 		pause = min(2*pause, liveInterval)
-		if s.stage.Clock-before > 2*incident.Interval.Milliseconds() || d.opts.Draining() {
+		if s.stage.Clock-before > 2*incident.Interval.Milliseconds() {
 			pause = backlogInterval
+		} else if d.opts.Draining() {
+			pause = min(pause, drainInterval)
 		}
 		if err := txn.Sleep(ctx, pause); err != nil {
 			return err
@@ -128,7 +131,7 @@ func (s *session) restore(ctx context.Context) error {
 func (s *session) turn(ctx context.Context) error {
 	progress, err := s.kafka.Progress(ctx)
 	now := progress.Tallied()
-	if err != nil || now <= s.stage.Clock {
+	if err != nil || now < s.stage.Clock+incident.Interval.Milliseconds() {
 		return err
 	}
 	s.noteBlindTime(progress)

@@ -92,7 +92,7 @@ func (c *Cluster) WriteOptions(id string) []kgo.Opt {
 		kgo.TransactionTimeout(c.Config.TransactionTimeout),
 		kgo.RecordPartitioner(partitioner{manualTopics: []string{c.Names.ShardsTopic, c.Names.JournalTopic, c.Names.TrafficTopic}}),
 		kgo.ProducerBatchMaxBytesFn(c.batchBytes),
-		kgo.ProducerLinger(0),
+		kgo.ProducerLinger(time.Second), // every transaction ends in a flush, so until then records may as well share requests
 	}
 }
 
