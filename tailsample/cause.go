@@ -2,6 +2,7 @@ package tailsample
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/spanloom/spanloom/internal/span/interpret"
 )
 
-// maxCauses is how many fingerprints, and how many signatures, a shard remembers.
+// maxCauses is how many fingerprints, and how many precedents, a shard remembers.
 const maxCauses = 2048
 
 // causeLimit returns one shard's part of sampling.max_per_cause, or the zero value if that is off.
@@ -49,27 +50,38 @@ func (s *Sampler) bucketOf(fingerprint string) *bucket {
 	return b
 }
 
-// precedent is what the flows with one signature have turned out to be.
+// likeness is shared by flows with the same spans and errors that took about as long. One that goes on
+// for long after an error may have handled it, and failed for another cause.
+type likeness struct {
+	signature span.Signature
+	octave    int // of the duration
+}
+
+func likenessOf(sum *span.Summary) likeness {
+	return likeness{sum.Signature, bits.Len64(uint64(sum.End - sum.Start))}
+}
+
+// precedent is what the flows of one likeness have turned out to be.
 type precedent struct {
-	fingerprint string // "" once any has had another, or one that its signature does not settle
+	fingerprint string // "" once any has had another, or one that its likeness does not settle
 	flows       int
 }
 
-// minPrecedents is how many flows must have had one cause before their signature stands for it.
+// minPrecedents is how many flows must have had one cause before their likeness stands for it.
 const minPrecedents = 4
 
 // LearnCause notes the cause of a flow whose findings are ranked. Where a GPU took part, its samples may yet name another.
 func (s *Sampler) LearnCause(g *graph.Graph, usesGPU bool) {
-	signature := g.Flow.Summary.Signature
-	if signature == 0 {
+	like := likenessOf(&g.Flow.Summary)
+	if like.signature == 0 {
 		return
 	}
 	fingerprint := g.Packet.Fingerprint()
-	p, known := s.precedents.Get(signature)
+	p, known := s.precedents.Get(like)
 	if usesGPU || !failsPlainly(g) || known && p.fingerprint != fingerprint {
 		fingerprint = ""
 	}
-	s.precedents.Add(signature, precedent{fingerprint, p.flows + 1})
+	s.precedents.Add(like, precedent{fingerprint, p.flows + 1})
 }
 
 // failsPlainly reports whether a flow's first finding is its only failure, and owes nothing to how long its spans took.
@@ -93,7 +105,7 @@ func (s *Sampler) HoldsBackUnseen(origin span.TraceID, sum *span.Summary, now ti
 	if sum.Signature == 0 {
 		return false
 	}
-	p, _ := s.precedents.Get(sum.Signature)
+	p, _ := s.precedents.Get(likenessOf(sum))
 	if p.fingerprint == "" || p.flows < minPrecedents || s.bucketOf(p.fingerprint).allows(1, now) {
 		return false
 	}
