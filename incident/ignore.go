@@ -39,12 +39,11 @@ func matcher(pattern string) func(string) bool {
 	if pattern == "" {
 		return func(string) bool { return true }
 	}
-	set := glob.New([]string{pattern})
-	return func(text string) bool { return set.Match([]byte(text)) }
+	return glob.New([]string{pattern}).MatchString
 }
 
 // ignoring returns the test of whether a first suspect matches one of some rules at a time.
-func ignoring(rules []Ignore) func(environment string, s *evidence.Suspect, now int64) bool {
+func ignoring(rules []Ignore) func(environment string, s *evidence.Suspect, at int64) bool {
 	if len(rules) == 0 {
 		return nil
 	}
@@ -56,9 +55,9 @@ func ignoring(rules []Ignore) func(environment string, s *evidence.Suspect, now 
 	for i, r := range rules {
 		list[i] = compiled{matcher(r.Service), matcher(r.Operation), matcher(r.Environment), matcher(r.Kind), r.Until}
 	}
-	return func(environment string, s *evidence.Suspect, now int64) bool {
+	return func(environment string, s *evidence.Suspect, at int64) bool {
 		return slices.ContainsFunc(list, func(r compiled) bool {
-			inForce := r.until.IsZero() || now < r.until.UnixMilli()
+			inForce := r.until.IsZero() || at < r.until.UnixMilli()
 			return inForce && r.service(s.Service) && r.operation(s.Operation) && r.environment(environment) && r.kind(s.Kind)
 		})
 	}

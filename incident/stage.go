@@ -71,6 +71,8 @@ type Outcome struct {
 	Revisions []*evidence.Incident
 	// Examples are the ids of flows that the revisions name, and whose packets are to be published too.
 	Examples []string
+	// Ignored has the first suspect of each fault that would have opened an incident now, but for a rule.
+	Ignored []evidence.Suspect
 	// Waiting is how many faults have no incident yet, because too many are open.
 	Waiting int
 	// Limits are those that were reached, and are to be reported.
@@ -169,6 +171,7 @@ func (s *Stage) Finish(now int64) (Outcome, error) {
 func (s *Stage) note(out *Outcome, step detect.Outcome) {
 	out.Revisions = append(out.Revisions, step.Revisions...)
 	out.Examples = append(out.Examples, step.Examples...)
+	out.Ignored = append(out.Ignored, step.Ignored...)
 	s.waiting = step.Waiting
 	for _, name := range step.Limits {
 		if !slices.Contains(out.Limits, Limit(name)) {

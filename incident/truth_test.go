@@ -300,6 +300,53 @@ func TestAFaultThatIsIgnoredOpensOnlyWhenItsRuleEnds(t *testing.T) {
 	}
 }
 
+func TestAFaultThatEndsJustBeforeItsRuleIsOnlyNoted(t *testing.T) {
+	w := newWorld(t, 1, 13)
+	w.stage = incident.NewStage(incident.Settings{Ignore: []incident.Ignore{{Service: "retriever", Until: epoch.Add(185 * time.Second)}}})
+	w.run(time.Minute, 2, ask)
+	w.run(2*time.Minute, 2, with(missingColumn))
+	w.run(3*time.Minute, 2, ask)
+	w.expect()
+	if len(w.ignored) != 1 || w.ignored[0].Operation != "SELECT" {
+		t.Errorf("the ignored faults are %+v", w.ignored)
+	}
+}
+
+func TestAFaultThatJoinsAnOpenIncidentClaimsNeitherItsStartNorItsRequests(t *testing.T) {
+	w := newWorld(t, 1, 15)
+	requests := func(slow, failing bool) func() *call {
+		return func() *call {
+			if w.oneIn(4) {
+				return &call{service: "ranker", name: "GET /models", own: ms, fails: map[bool]string{true: "KeyError"}[failing]}
+			}
+			root := ask()
+			if slow {
+				root.find("rank").own = 2 * time.Second
+			}
+			return root
+		}
+	}
+	w.run(3*time.Minute, 3, requests(false, false))
+	w.run(45*time.Second, 3, requests(true, false))
+	w.run(2*time.Minute, 3, requests(true, true))
+	in := w.expect("open errors failures ranker GET /models")
+	says(t, in, "(with other symptoms, ")
+	within(t, "start", in.StartedAt.Sub(epoch), 175*time.Second, 185*time.Second)
+}
+
+func TestASwallowedExceptionIsNamedByItsType(t *testing.T) {
+	w := newWorld(t, 1, 16)
+	logged := func(c *call) { c.find("rank").logs = []string{"10"} }
+	w.run(2*time.Minute, 2, with(logged))
+	w.run(time.Minute, 2, with(func(c *call) {
+		logged(c)
+		c.find("rank").events = []span.Event{{Logger: "ranker", Attrs: span.Attrs{
+			attr(span.SeverityKey, "WARN"), number("code.line.number", 17), attr("exception.type", "TypeError"),
+		}}}
+	}))
+	says(t, w.expect("open changed log_sites ranker rank"), "logs at `WARN ranker:17 (TypeError)`")
+}
+
 func TestAShapeThatCameAndWentByItselfBelongsToNormal(t *testing.T) {
 	w := newWorld(t, 1, 14)
 	withoutRanker := with(func(c *call) { c.find("GET /search").calls = c.find("GET /search").calls[:1] })

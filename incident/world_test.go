@@ -103,6 +103,7 @@ type world struct {
 	limits    []incident.Limit
 	revisions []*evidence.Incident
 	examples  []string
+	ignored   []evidence.Suspect
 	waiting   int
 	requests  int
 	sampled   int // spans
@@ -192,6 +193,7 @@ func (w *world) step() {
 	w.revisions = append(w.revisions, out.Revisions...)
 	w.examples = append(w.examples, out.Examples...)
 	w.limits = append(w.limits, out.Limits...)
+	w.ignored = append(w.ignored, out.Ignored...)
 	w.waiting = out.Waiting
 }
 

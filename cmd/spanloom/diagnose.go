@@ -13,6 +13,7 @@ import (
 	"github.com/spanloom/spanloom/internal/engine/offline"
 	"github.com/spanloom/spanloom/internal/memory"
 	"github.com/spanloom/spanloom/internal/output/report"
+	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
 func newDiagnoseCommand() *cobra.Command {
@@ -50,8 +51,8 @@ cannot read, names it, and exits 1.`,
 		for _, limit := range found.Limits {
 			fmt.Fprintln(cmd.ErrOrStderr(), "spanloom: warning:", limit.Effect())
 		}
-		if len(a.cfg.Incidents.Ignore) > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "spanloom: faults that match incidents.ignore are left out")
+		for _, suspect := range found.Ignored {
+			fmt.Fprintln(cmd.ErrOrStderr(), "spanloom: left out by incidents.ignore:", prose.OneLine(suspect.Summary))
 		}
 		out := bufio.NewWriter(cmd.OutOrStdout())
 		switch {
@@ -60,7 +61,7 @@ cannot read, names it, and exits 1.`,
 		case *asJSON:
 			err = writeIncidents(out, found.Incidents())
 		default:
-			report.Incidents(out, found.Incidents(), report.Flows{All: found.Flows, Failed: found.Failed})
+			report.Incidents(out, found.Incidents(), report.Counts{Flows: found.Flows, Failed: found.Failed, Ignored: len(found.Ignored)})
 		}
 		if err := errors.Join(err, out.Flush()); err != nil {
 			return err

@@ -22,7 +22,7 @@ func TestDiagnoseAndBaselineLearnFromAFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, content := range map[string]string{
 		"healthy.json": requests(1, 20, 1), "slow.json": requests(21, 10, 9), "one.json": requests(40, 1, 4),
-		"failed.json": spanLine(41, 1, 2),
+		"failed.json": spanLine(41, 1, 2), "ignore.yaml": "incidents: {ignore: [{kind: slow}]}",
 	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -47,6 +47,7 @@ func TestDiagnoseAndBaselineLearnFromAFile(t *testing.T) {
 	run("diagnose one.json failed.json", 0, "No incident in 2 requests.", "But 1 request had a span that failed.")
 	run("diagnose slow.json healthy.json", 0, "1 incident in 30 requests.", "Since 10:00:00 UTC, `generate` in unknown_service takes 9", "example")
 	run("diagnose absent.json healthy.json slow.json", 1, "absent.json", "1 incident")
+	run("diagnose -c ignore.yaml healthy.json slow.json", 0, "0 incidents in 30 requests, and 1 ignored fault.", "left out by incidents.ignore: `generate`")
 	run("diagnose", 2)
 	if out := run("diagnose --json healthy.json", 0); len(out) > 0 {
 		t.Errorf("with no incident it wrote %s", out)

@@ -13,6 +13,7 @@ import (
 type gauges struct {
 	open    *prometheus.GaugeVec
 	waiting prometheus.Gauge
+	ignored prometheus.Counter
 	limits  *prometheus.CounterVec
 	shown   map[[4]string]int
 }
@@ -23,6 +24,7 @@ func newGauges(registry prometheus.Registerer) *gauges {
 		open: with.NewGaugeVec(prometheus.GaugeOpts{Name: "spanloom_open_incidents", Help: "Incidents that are open, by their first suspect."},
 			[]string{"kind", "service_name", "operation", "severity"}),
 		waiting: with.NewGauge(prometheus.GaugeOpts{Name: "spanloom_waiting_faults", Help: "Faults that have no incident yet, because too many are open."}),
+		ignored: with.NewCounter(prometheus.CounterOpts{Name: "spanloom_ignored_faults_total", Help: "Faults that opened no incident, because of incidents.ignore."}),
 		limits: with.NewCounterVec(prometheus.CounterOpts{Name: "spanloom_incident_limits_total", Help: "Times that the incident stage saw less, because it reached a limit."},
 			[]string{"limit"}),
 	}

@@ -151,6 +151,10 @@ func (s *session) turn(ctx context.Context) error {
 	}
 	s.unsaved = s.unsaved || outcome.Taken > 0
 	s.reportLimits(outcome.Limits)
+	for _, suspect := range outcome.Ignored {
+		s.detector.gauges.ignored.Inc()
+		slog.Info("a fault matches incidents.ignore", "kind", suspect.Kind, "service", suspect.Service, "fingerprint", suspect.Fingerprint)
+	}
 	if s.saveIsDue() || len(outcome.Revisions)+len(outcome.Examples) > 0 {
 		if err := s.commit(ctx, outcome); err != nil {
 			return err

@@ -25,8 +25,8 @@ type Settings struct {
 	Started int64
 	// MemoryBytes bounds the tables. 0 gives them their full sizes.
 	MemoryBytes int
-	// Ignores, if set, reports whether a first suspect is to open no incident at a time.
-	Ignores func(environment string, s *evidence.Suspect, now int64) bool
+	// Ignores, if set, reports whether a first suspect that was last seen at a time is to open no incident.
+	Ignores func(environment string, s *evidence.Suspect, at int64) bool
 }
 
 // Detector turns tallies into incidents.
@@ -70,6 +70,7 @@ func New() *Detector {
 type Outcome struct {
 	Revisions []*evidence.Incident
 	Examples  []string
+	Ignored   []evidence.Suspect
 	Waiting   int
 	Limits    []string
 }

@@ -37,6 +37,8 @@ type incident struct {
 	startedAt     int64
 	page          bool // users have suffered; it never goes back
 
+	ignored bool // and that has been told; it is not stored
+
 	state      string // as last published; empty before that
 	revision   int64
 	detectedAt int64

@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -36,13 +37,20 @@ func (d *Detector) publish(all bool) (out Outcome) {
 	for _, in := range d.incidents {
 		ranking, due := suspects[in]
 		opening := in.state == ""
+		pastSilence := in.silence != nil && !in.active() && in.silence.from < d.Started
 		switch {
 		case !due, d.mayBeEndOfBacklog(in):
 			continue
-		case opening && in.silence != nil && !in.active() && in.silence.from < d.Started && !d.ignores(in, nil):
-			out.Revisions = append(out.Revisions, d.tellPastSilence(in))
-		case opening && (!in.active() || !all && in.isSlight() || d.ignores(in, ranking)):
+		case opening && !pastSilence && (!in.active() || !all && in.isSlight()):
 			continue
+		case opening && d.ignores(in, ranking):
+			if !in.ignored {
+				in.ignored = true
+				out.Ignored = append(out.Ignored, d.render(in, ranking).Suspects[0])
+			}
+			continue
+		case opening && pastSilence:
+			out.Revisions = append(out.Revisions, d.tellPastSilence(in))
 		case opening && open >= maxOpen:
 			out.Waiting++
 			continue
@@ -74,7 +82,7 @@ func (d *Detector) review(in *incident) []ranked {
 	suspects := d.suspects(in)
 	lead := suspects[0]
 	in.service, in.peer, in.follows = lead.service, lead.cause.Peer, lead.follows
-	if lead.onset < in.startedAt+together {
+	if lead.onset < min(in.startedAt+together, cmp.Or(in.detectedAt, math.MaxInt64)) {
 		in.startedAt = lead.onset
 	}
 	in.page = in.page || in.hurtsUsers()
@@ -103,8 +111,18 @@ func (in *incident) isSlight() bool {
 	return !slices.ContainsFunc(in.alarms, func(a *alarm) bool { return a.Measure == reading.Device || a.latest-a.onset >= minute })
 }
 
+// ignores goes by when the fault was last seen, so that one which ends just before its rule does opens nothing.
 func (d *Detector) ignores(in *incident, suspects []ranked) bool {
-	return d.Ignores != nil && d.Ignores(in.environment, &d.render(in, suspects).Suspects[0], d.now)
+	if d.Ignores == nil {
+		return false
+	}
+	var lastSeen int64
+	if in.silence != nil {
+		lastSeen = cmp.Or(in.silence.to, d.now)
+	} else {
+		lastSeen = in.last().latest
+	}
+	return d.Ignores(in.environment, &d.render(in, suspects).Suspects[0], lastSeen)
 }
 
 // revise returns the incident's next revision, or nil if it has nothing new to say yet.

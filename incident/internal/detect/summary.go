@@ -64,7 +64,11 @@ func summary(in *evidence.Incident, lead *alarm, environment string) string {
 	if lead.Measure.Labelled() && lead.usual >= leastShare/5 {
 		text += " instead of " + percent(lead.usual)
 	}
-	return text + where(first) + " (" + requestsPhrase(in, lead.incident.requests.unfinished > 0) + ")" + changePhrase(in, lead) + ending(in, lead) + "."
+	requests := requestsPhrase(in, lead.incident.requests.unfinished > 0)
+	if len(in.Suspects) > 1 && normal.Slack*lead.during.shown < lead.incident.failures.all {
+		requests = "with other symptoms, " + requests
+	}
+	return text + where(first) + " (" + requests + ")" + changePhrase(in, lead) + ending(in, lead) + "."
 }
 
 func percent(share float64) string {

@@ -44,7 +44,7 @@ func (r *reader) readSites() {
 	}
 }
 
-// siteOf names the statement that wrote a log record, such as "WARN shop.cart:117", or returns "" for another event.
+// siteOf names the statement that wrote a log record, such as "WARN shop.cart:117 (KeyError)", or returns "" for another event.
 // Without a line, a few bits of a hash of its opening words stand for it.
 func siteOf(e *span.Event) string {
 	severity, logger := e.Attrs.Get(span.SeverityKey).Text(), e.Logger
@@ -53,10 +53,12 @@ func siteOf(e *span.Event) string {
 	}
 	site := cmp.Or(severity, "LOG") + " " + clip(logger)
 	if line, known := e.Attrs.Get(convention.CodeLine.Keys()...).Number(); known {
-		return fmt.Sprintf("%s:%d", site, int64(line))
+		site += fmt.Sprintf(":%d", int64(line))
+	} else if opening, known := e.Attrs.Get(span.OpeningKey).Number(); known {
+		site += fmt.Sprintf("#%04x", uint16(opening))
 	}
-	if opening, known := e.Attrs.Get(span.OpeningKey).Number(); known {
-		return fmt.Sprintf("%s#%04x", site, uint16(opening))
+	if exception := e.Attrs.Get(convention.ErrorType.Keys()...).Text(); exception != "" {
+		site += " (" + clip(exception) + ")"
 	}
 	return site
 }

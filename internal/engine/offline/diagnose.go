@@ -25,6 +25,7 @@ const (
 type Diagnosis struct {
 	// Revisions are in the order in which they would have been published.
 	Revisions []*evidence.Incident
+	Ignored   []evidence.Suspect
 	Limits    []incident.Limit
 	// Flows counts the requests, and Failed those of the kept ones in which something failed.
 	Flows, Failed int
@@ -124,6 +125,7 @@ func (p *replay) judge() {
 func (p *replay) note(out incident.Outcome, err error) {
 	p.err = errors.Join(p.err, err)
 	p.Revisions = append(p.Revisions, out.Revisions...)
+	p.Ignored = append(p.Ignored, out.Ignored...)
 	for _, limit := range out.Limits {
 		if !slices.Contains(p.Limits, limit) {
 			p.Limits = append(p.Limits, limit)

@@ -10,20 +10,24 @@ import (
 	"github.com/spanloom/spanloom/internal/text/prose"
 )
 
-// Flows counts what was searched for incidents.
-type Flows struct{ All, Failed int }
+// Counts are the requests that were read, those in which a span failed, and the faults that a rule ignored.
+type Counts struct{ Flows, Failed, Ignored int }
 
-// Incidents writes, as plain text, the incidents that were found among the flows. Errors are left to w.
-func Incidents(w io.Writer, incidents []*evidence.Incident, flows Flows) {
-	if len(incidents) == 0 {
-		fmt.Fprintf(w, "No incident in %s. A change is found only after 20 healthy requests to the operation.\n", prose.Count(flows.All, "request"))
-		if flows.Failed > 0 {
+// Incidents writes, as plain text, the incidents that were found. Errors are left to w.
+func Incidents(w io.Writer, incidents []*evidence.Incident, counts Counts) {
+	requests := prose.Count(counts.Flows, "request")
+	switch {
+	case counts.Ignored > 0:
+		fmt.Fprintf(w, "%s in %s, and %s.\n", prose.Count(len(incidents), "incident"), requests, prose.Count(counts.Ignored, "ignored fault"))
+	case len(incidents) > 0:
+		fmt.Fprintf(w, "%s in %s.\n", prose.Count(len(incidents), "incident"), requests)
+	default:
+		fmt.Fprintf(w, "No incident in %s. A change is found only after 20 healthy requests to the operation.\n", requests)
+		if counts.Failed > 0 {
 			fmt.Fprintf(w, "But %s had a span that failed. Failures are no incident if they are few, or there from the start.\n"+
-				"To see their causes: spanloom assemble FILE... | spanloom view --format markdown -\n", prose.Count(flows.Failed, "request"))
+				"To see their causes: spanloom assemble FILE... | spanloom view --format markdown -\n", prose.Count(counts.Failed, "request"))
 		}
-		return
 	}
-	fmt.Fprintf(w, "%s in %s.\n", prose.Count(len(incidents), "incident"), prose.Count(flows.All, "request"))
 	for _, in := range incidents {
 		fmt.Fprintf(w, "\n%s\n\n", prose.OneLine(in.Summary))
 		row := func(name, format string, args ...any) {
