@@ -12,7 +12,7 @@ import (
 	"github.com/spanloom/spanloom/internal/span/interpret"
 )
 
-// maxCauses is how many fingerprints, and how many precedents, a shard remembers.
+// maxCauses is how many fingerprints, and how many signatures, a shard remembers.
 const maxCauses = 2048
 
 // causeLimit returns one shard's part of sampling.max_per_cause, or the zero value if that is off.
@@ -50,38 +50,32 @@ func (s *Sampler) bucketOf(fingerprint string) *bucket {
 	return b
 }
 
-// likeness is shared by flows with the same spans and errors that took about as long. One that goes on
-// for long after an error may have handled it, and failed for another cause.
-type likeness struct {
-	signature span.Signature
-	octave    int // of the duration
-}
-
-func likenessOf(sum *span.Summary) likeness {
-	return likeness{sum.Signature, bits.Len64(uint64(sum.End - sum.Start))}
-}
-
-// precedent is what the flows of one likeness have turned out to be.
+// precedent is what the flows with one signature have turned out to be.
 type precedent struct {
-	fingerprint string // "" once any has had another, or one that its likeness does not settle
+	fingerprint string // "" once any has had another, or one that its signature does not settle
 	flows       int
+	// octaves has a bit for each that their durations lay in. A flow that goes on
+	// for far longer after the same error may have handled it, and failed for another cause.
+	octaves uint64
 }
 
-// minPrecedents is how many flows must have had one cause before their likeness stands for it.
+func octaveOf(sum *span.Summary) uint64 { return 1 << bits.Len64(uint64(sum.End-sum.Start)) }
+
+// minPrecedents is how many flows must have had one cause before their signature stands for it.
 const minPrecedents = 4
 
 // LearnCause notes the cause of a flow whose findings are ranked. Where a GPU took part, its samples may yet name another.
 func (s *Sampler) LearnCause(g *graph.Graph, usesGPU bool) {
-	like := likenessOf(&g.Flow.Summary)
-	if like.signature == 0 {
+	signature := g.Flow.Summary.Signature
+	if signature == 0 {
 		return
 	}
 	fingerprint := g.Packet.Fingerprint()
-	p, known := s.precedents.Get(like)
+	p, known := s.precedents.Get(signature)
 	if usesGPU || !failsPlainly(g) || known && p.fingerprint != fingerprint {
 		fingerprint = ""
 	}
-	s.precedents.Add(like, precedent{fingerprint, p.flows + 1})
+	s.precedents.Add(signature, precedent{fingerprint, p.flows + 1, p.octaves | octaveOf(&g.Flow.Summary)})
 }
 
 // failsPlainly reports whether a flow's first finding is its only failure, and owes nothing to how long its spans took.
@@ -105,8 +99,8 @@ func (s *Sampler) HoldsBackUnseen(origin span.TraceID, sum *span.Summary, now ti
 	if sum.Signature == 0 {
 		return false
 	}
-	p, _ := s.precedents.Get(likenessOf(sum))
-	if p.fingerprint == "" || p.flows < minPrecedents || s.bucketOf(p.fingerprint).allows(1, now) {
+	p, _ := s.precedents.Get(sum.Signature)
+	if p.fingerprint == "" || p.flows < minPrecedents || p.octaves&octaveOf(sum) == 0 || s.bucketOf(p.fingerprint).allows(1, now) {
 		return false
 	}
 	o := outline{s, origin, sum}

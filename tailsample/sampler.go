@@ -15,7 +15,7 @@ type Sampler struct {
 	buckets    []bucket
 	latencies  []latencies
 	causes     *simplelru.LRU[string, *bucket] // by fingerprint
-	precedents *simplelru.LRU[likeness, precedent]
+	precedents *simplelru.LRU[span.Signature, precedent]
 	queues     *simplelru.LRU[span.Queue, int] // see [Sampler.lead]
 
 	normal      *incident.Normal
@@ -26,7 +26,7 @@ type Sampler struct {
 func (p *Policies) NewSampler() *Sampler {
 	s := &Sampler{
 		policies: p, queues: newLRU[span.Queue, int](maxQueues),
-		causes: newLRU[string, *bucket](maxCauses), precedents: newLRU[likeness, precedent](maxCauses),
+		causes: newLRU[string, *bucket](maxCauses), precedents: newLRU[span.Signature, precedent](maxCauses),
 	}
 	for _, l := range p.limits {
 		s.buckets = append(s.buckets, bucket{limit: l, tokens: l.burst})
