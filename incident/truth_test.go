@@ -347,6 +347,25 @@ func TestASwallowedExceptionIsNamedByItsType(t *testing.T) {
 	says(t, w.expect("open changed log_sites ranker rank"), "logs at `WARN ranker:17 (TypeError)`")
 }
 
+func TestAnExampleShowsItsFaultAfterItsIncidentHasClosed(t *testing.T) {
+	w := newWorld(t, 1, 17)
+	logged := func(lines ...string) func() *call {
+		return with(func(c *call) { c.find("rank").logs = lines })
+	}
+	w.run(2*time.Minute, 2, logged("10"))
+	w.run(time.Minute, 2, logged("10", "!17"))
+	w.run(2*time.Minute, 2, logged("10"))
+	in := w.expect("closed changed log_sites ranker rank")
+	normal := restore(t, w.stage.Encode()).Normal()
+
+	example := w.flow(logged("10", "!17")())
+	example.Packet.ID = in.Examples[0]
+	p := explained(normal, example)
+	same(t, "its incident", p.Incident, in.ID)
+	same(t, "its first finding", p.Findings[0].Summary, "`rank` in ranker logged at `ERROR ranker:17`, which it normally does not.")
+	same(t, "the incident of another flow", explained(normal, w.flow(logged("10", "!17")())).Incident, "")
+}
+
 func TestAShapeThatCameAndWentByItselfBelongsToNormal(t *testing.T) {
 	w := newWorld(t, 1, 14)
 	withoutRanker := with(func(c *call) { c.find("GET /search").calls = c.find("GET /search").calls[:1] })

@@ -3,6 +3,7 @@ package window
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/spanloom/spanloom/internal/shardlog"
 )
@@ -90,6 +91,9 @@ func (s *Shard) outlived(t *trace, time logTime) bool {
 	return t.links == nil || time > t.first.Add(s.timing.maxAge+s.timing.hold)
 }
 
+// exampleDelay lets the judge learn of an incident, which reaches it by another way, before it explains an example.
+const exampleDelay = time.Second
+
 // takeMessage takes an item that neither begins a trace nor prolongs it.
 func (s *Shard) takeMessage(it *shardlog.Item) {
 	t := s.find(it.To)
@@ -105,6 +109,9 @@ func (s *Shard) takeMessage(it *shardlog.Item) {
 	case it.Example:
 		t.history().asked |= shardlog.Example
 		s.wake(t)
+		if t.last > s.clock.flushed {
+			s.schedule(t, max(t.due, s.clock.now.Add(exampleDelay)))
+		}
 	default:
 		t.history().asked |= shardlog.Recalled
 		s.wake(t)

@@ -238,6 +238,9 @@ func (s *session) commit(ctx context.Context, outcome incident.Outcome) error {
 		recall := shardlog.Command(&shardlog.Item{Kind: shardlog.Recall, To: shardlog.Address{Trace: origin}, Example: true})
 		records = append(records, &kgo.Record{Topic: s.kafka.Names.ShardsTopic, Partition: shardlog.ShardOf(origin, s.kafka.Config.Shards), Value: recall})
 	}
+	if len(outcome.Examples) > 0 {
+		s.detector.normal.Store(s.stage.Normal()) // at the end of a backlog, shards do not wait until it has come through Kafka
+	}
 	if err := txn.Write(ctx, s.client, records); err != nil {
 		return err
 	}

@@ -52,6 +52,7 @@ type Detector struct {
 
 	incidents []*incident // those that have yet to close, the oldest first
 	closed    []closedFault
+	examples  []normal.Example // the latest
 	begun     int64 // how many ever
 
 	reached []string // the limits, in this step
@@ -267,6 +268,9 @@ func (d *Detector) Normal() *normal.Normal {
 				n.Alarms[a.Operation] = append(n.Alarms[a.Operation], normal.Alarm{Symptom: a.Symptom, Incident: in.id})
 			}
 		}
+	}
+	for _, example := range d.examples {
+		n.Examples[example.Flow] = &example
 	}
 	n.Index()
 	return n

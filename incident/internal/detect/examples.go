@@ -3,6 +3,7 @@ package detect
 import (
 	"slices"
 
+	"github.com/spanloom/spanloom/incident/internal/normal"
 	"github.com/spanloom/spanloom/incident/internal/reading"
 )
 
@@ -13,6 +14,8 @@ const (
 	exampleEvery  = 5 * minute
 	// freshExample is half of the default hold, so that an example's spans are still there.
 	freshExample = 5 * minute
+	// rememberedExamples is enough for the first examples of as many incidents as can open at once.
+	rememberedExamples = maxOpen * firstExamples
 )
 
 // candidate is a flow that could be an example.
@@ -51,6 +54,10 @@ func (d *Detector) pickExamples(in *incident, lead *alarm) []string {
 	}
 	if len(in.examples) == 0 && len(usable) > 0 {
 		in.examples = append(in.examples, usable[len(usable)-1].id)
+	}
+	for _, id := range in.examples[had:] {
+		example := normal.Example{Flow: id, Operation: lead.Operation, Alarm: normal.Alarm{Symptom: lead.Symptom, Incident: in.id}}
+		d.examples = append(d.examples[max(len(d.examples)+1-rememberedExamples, 0):], example)
 	}
 	return in.examples[had:]
 }

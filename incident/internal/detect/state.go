@@ -105,6 +105,11 @@ func (c codec) detector(d *Detector) {
 		c.Bool(&f.silent)
 		c.Int(&f.at, &f.relapses)
 	})
+	reading.List(c.Codec, &d.examples, func(e *normal.Example) {
+		c.Text(&e.Flow, &e.Alarm.Incident)
+		c.Operation(&e.Operation)
+		c.symptom(&e.Alarm.Symptom)
+	})
 }
 
 func (c codec) namedNumber(name *string, n *int64) {

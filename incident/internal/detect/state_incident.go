@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 
+	"github.com/spanloom/spanloom/incident/internal/normal"
 	"github.com/spanloom/spanloom/incident/internal/reading"
 	"github.com/spanloom/spanloom/internal/shardlog/wire"
 )
@@ -53,16 +54,21 @@ func (c codec) silence(s *silence) {
 	}
 }
 
+func (c codec) symptom(s *normal.Symptom) {
+	c.Measure(&s.Measure, reading.Watched)
+	c.bin(&s.From)
+	c.bin(&s.To)
+	c.Label(&s.Label)
+	reading.List(c.Codec, &s.Ordinary, c.Label)
+	c.Text((*string)(&s.Site))
+	c.Bool(&s.Logged)
+}
+
 func (c codec) alarm(a *alarm) {
 	c.Operation(&a.Operation)
-	c.Measure(&a.Measure, reading.Watched)
-	c.bin(&a.From)
-	c.bin(&a.To)
-	c.Label(&a.Label)
-	reading.List(c.Codec, &a.Ordinary, c.Label)
-	c.Text(&a.Callee, &a.Server, &a.After.Service, &a.After.Operation, &a.missing, &a.added, &a.resolution)
-	c.Text((*string)(&a.Site), &a.follows)
-	c.Flags(&a.Logged, &a.stillCalled)
+	c.symptom(&a.Symptom)
+	c.Text(&a.Callee, &a.Server, &a.After.Service, &a.After.Operation, &a.missing, &a.added, &a.resolution, &a.follows)
+	c.Bool(&a.stillCalled)
 	c.floats(&a.usual, &a.recovery)
 	c.Int(&a.relapses, &a.readEarly, &a.median, &a.calls, &a.onset, &a.latest, &a.judgedAt, &a.shownAt)
 	c.signed(&a.earliest)

@@ -26,6 +26,7 @@ type explanation struct {
 	graph    *graph.Graph
 	flow     *reading.Flow
 	profiles []*Profile // as flow.Steps; nil for an operation that has none
+	example  *Example   // if an incident has named the flow
 
 	departures []Departure
 	steps      []*reading.Step // as departures
@@ -35,7 +36,8 @@ type explanation struct {
 // Explain sets a flow's packet against normal, and reports whether enough is known of its entrypoint for that.
 func (n *Normal) Explain(g *graph.Graph) (known bool) {
 	p := g.Packet
-	if n.Entry(p.Provenance.Service, p.Provenance.Entrypoint).Profile == nil && len(n.Alarms) == 0 {
+	example := n.Examples[p.ID]
+	if n.Entry(p.Provenance.Service, p.Provenance.Entrypoint).Profile == nil && len(n.Alarms) == 0 && example == nil {
 		return false
 	}
 	if g.Entry() == nil {
@@ -43,7 +45,7 @@ func (n *Normal) Explain(g *graph.Graph) (known bool) {
 	}
 	// No moment in the reading matters here.
 	reading.Borrow(g, g.Flow.Due, func(f *reading.Flow) {
-		e := explanation{Normal: n, graph: g, flow: f}
+		e := explanation{Normal: n, graph: g, flow: f, example: example}
 		known = e.explain()
 	})
 	return known
@@ -82,18 +84,28 @@ func (e *explanation) relate() {
 	}
 }
 
+// alarmsOf returns the alarms of an operation that apply to the flow.
+func (e *explanation) alarmsOf(op reading.Operation) []Alarm {
+	open := e.Alarms[op]
+	if e.example == nil || e.example.Operation != op {
+		return open
+	}
+	others := slices.DeleteFunc(slices.Clone(open), func(a Alarm) bool { return a.Measure == e.example.Alarm.Measure })
+	return append(others, e.example.Alarm)
+}
+
 // incident returns the id of the incident whose gravest symptom the flow shows, or "".
 func (e *explanation) incident() (id string) {
 	gravest := reading.Measures
 	for i := range e.flow.Steps {
 		step := &e.flow.Steps[i]
-		for _, alarm := range e.Alarms[step.Operation] {
+		for _, alarm := range e.alarmsOf(step.Operation) {
 			if alarm.Measure < gravest && alarm.Shown(step) {
 				id, gravest = alarm.Incident, alarm.Measure
 			}
 		}
 		if failure := step.Label(reading.Failure); failure != (reading.Label{}) && gravest > reading.Failure {
-			for _, alarm := range e.Alarms[ServiceOf(step)] {
+			for _, alarm := range e.alarmsOf(ServiceOf(step)) {
 				if alarm.Measure == reading.Failure && !slices.Contains(alarm.Ordinary, Pooled(failure)) {
 					id, gravest = alarm.Incident, alarm.Measure
 				}
@@ -139,9 +151,9 @@ func (e *explanation) examine(step *reading.Step, profile *Profile) {
 	}
 }
 
-// alarmed reports whether a step shows the symptom of an open incident.
+// alarmed reports whether a step shows the symptom of an incident.
 func (e *explanation) alarmed(step *reading.Step, m reading.Measure) bool {
-	return slices.ContainsFunc(e.Alarms[step.Operation], func(a Alarm) bool { return a.Measure == m && a.Shown(step) })
+	return slices.ContainsFunc(e.alarmsOf(step.Operation), func(a Alarm) bool { return a.Measure == m && a.Shown(step) })
 }
 
 func (e *explanation) note(step *reading.Step, s Symptom, weight int64, predicate string, args ...any) {
@@ -247,7 +259,7 @@ func (e *explanation) examineShape(step *reading.Step, profile *Profile) {
 
 // examineSites speaks only in an incident, since one flow's log records may merely be late.
 func (e *explanation) examineSites(step *reading.Step) {
-	for _, a := range e.Alarms[step.Operation] {
+	for _, a := range e.alarmsOf(step.Operation) {
 		switch {
 		case a.Measure != reading.Sites || !a.Shown(step):
 		case a.Logged:

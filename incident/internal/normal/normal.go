@@ -31,6 +31,8 @@ type Normal struct {
 	Versions map[Releasable]string
 	// Alarms has the departures of each operation that belong to open incidents.
 	Alarms map[reading.Operation][]Alarm
+	// Examples has the flows that incidents have named lately, by id. In a backlog, an incident closes before they are published.
+	Examples map[string]*Example
 
 	// entries has each entrypoint, without its environment, as it is in the busiest one.
 	entries map[reading.Operation]*Profile
@@ -40,7 +42,7 @@ type Normal struct {
 func New() *Normal {
 	return &Normal{
 		Profiles: map[reading.Operation]*Profile{}, Queues: Queues{}, Sites: map[reading.Mark]string{},
-		Versions: map[Releasable]string{}, Alarms: map[reading.Operation][]Alarm{},
+		Versions: map[Releasable]string{}, Alarms: map[reading.Operation][]Alarm{}, Examples: map[string]*Example{},
 	}
 }
 
@@ -51,6 +53,13 @@ type Releasable struct{ Environment, Kind, Name string }
 type Alarm struct {
 	Symptom
 	Incident string
+}
+
+// Example says which alarm a flow was chosen to show.
+type Example struct {
+	Flow      string
+	Operation reading.Operation
+	Alarm     Alarm
 }
 
 // Learn adds a flow that is known to be healthy. Call [Normal.Index] after the last.
