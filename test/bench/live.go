@@ -27,13 +27,18 @@ func (b *bench) whileReady(ctx context.Context, embedded bool, measure func(d *d
 			return err
 		}
 	}
+	return b.beside(ctx, name, topic, env, func(d *deployment) error { return measure(d, topic) })
+}
+
+// beside starts an instance, runs measure once that is ready, and stops it.
+func (b *bench) beside(ctx context.Context, name, topic string, env []string, measure func(*deployment) error) error {
 	d, err := b.deploy(ctx, b.spanloom, name, topic, env)
 	if err != nil {
 		return err
 	}
 	err = d.awaitReady(ctx)
 	if err == nil {
-		err = measure(d, topic)
+		err = measure(d)
 	}
 	_, stopErr := d.stop()
 	return errors.Join(err, stopErr)

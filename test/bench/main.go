@@ -4,7 +4,7 @@
 // Apache Kafka and the same seeded traffic, and prints Markdown tables.
 // `make bench` builds both programs and runs it from the module's root.
 //
-//	bench [flags] [usual|recorded|failing|keyed|prompts|scale|latency|shards|idle]...
+//	bench [flags] [usual|recorded|failing|keyed|prompts|scale|latency|hold|shards|idle]...
 package main
 
 import (
@@ -41,7 +41,7 @@ func main() {
 	flag.Parse()
 	parts := flag.Args()
 	if len(parts) == 0 {
-		parts = []string{"usual", "failing", "keyed", "prompts", "scale", "latency", "shards", "idle"}
+		parts = []string{"usual", "failing", "keyed", "prompts", "scale", "latency", "hold", "shards", "idle"}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, parts)
@@ -56,7 +56,7 @@ func (b *bench) run(ctx context.Context, parts []string) (err error) {
 	known := map[string]func(context.Context) error{
 		"usual": b.compare(usual), "recorded": b.compare(recorded(b.recording)), "failing": b.compare(failing, perCause),
 		"keyed": b.compare(keyed), "prompts": b.compare(prompts),
-		"scale": b.scale, "latency": b.latency, "shards": b.shards, "idle": b.idle,
+		"scale": b.scale, "latency": b.latency, "hold": b.hold, "shards": b.shards, "idle": b.idle,
 	}
 	if b.runs < 1 {
 		return errors.New("-runs must be at least 1")
