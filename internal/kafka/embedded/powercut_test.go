@@ -58,6 +58,10 @@ type world struct {
 	sent         int
 	acknowledged []string
 	read         []string // from topic b
+
+	// ahead has an entry for each record that was sent in this run and not yet read.
+	// Without that bound, a quick sender would use up the syncs before anything is copied.
+	ahead chan struct{}
 }
 
 func (w *world) start() (*rig, error) {
@@ -95,6 +99,7 @@ func (w *world) runUntilCut() {
 		cancel()
 	}()
 	w.create(ctx, r)
+	w.ahead = make(chan struct{}, 12)
 	var clients sync.WaitGroup
 	for _, work := range []func(context.Context, *rig){w.send, w.copy, w.follow} {
 		clients.Go(func() { work(ctx, r) })
@@ -119,6 +124,11 @@ func (w *world) send(ctx context.Context, r *rig) {
 	client := r.client(kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	context.AfterFunc(ctx, client.Close) // a record that was sent outlasts its context
 	for ctx.Err() == nil {
+		select {
+		case w.ahead <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
 		w.sent++
 		value := fmt.Sprint(w.sent)
 		record := &kgo.Record{Topic: "in", Value: []byte(value), Key: []byte(strings.Repeat("-", w.sent%7*200))}
@@ -158,6 +168,9 @@ func (w *world) follow(ctx context.Context, r *rig) {
 	for ctx.Err() == nil {
 		for _, record := range client.PollFetches(ctx).Records() {
 			read = append(read, string(record.Value))
+			if len(read) > len(w.read) && len(w.ahead) > 0 {
+				<-w.ahead
+			}
 		}
 	}
 	if len(read) > len(w.read) {
