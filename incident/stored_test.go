@@ -234,7 +234,8 @@ func TestTheQueuesThatAreConsumedAreSaved(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	w.amend = func(g *graph.Graph) {
 		g.Flow.Summary.Handoffs = []span.Handoff{
-			{Producer: span.ID{1}, Queue: jobs}, {Producer: span.ID{1}, Taken: true},
+			{Producer: span.ID{1}, Queue: jobs},
+			{Producer: span.ID{1}, Taken: true},
 			{Producer: span.ID{2}, Queue: audit},
 			{Producer: span.ID{3}, Queue: stopped},
 		}

@@ -94,7 +94,7 @@ func openAWeek(t *testing.T, limit bytesize.Size) {
 		t.Logf("%-38s first %v, median %v, %.0f ms of CPU", path, first, times[tries/2], 1000*(cpu()-before)/tries)
 	}
 
-	const readers = 8 // who are answered one by one, within the patience of the test's client
+	const readers = 8      // who are answered one by one, within the patience of the test's client
 	const hours = 7*24 + 1 // the period is widened to whole hours
 	want := fmt.Sprintf("[%d,%d]", soakServices, hours*soakEntrypoints*soakRequests)
 	var reading sync.WaitGroup

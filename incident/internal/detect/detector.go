@@ -53,7 +53,7 @@ type Detector struct {
 	incidents []*incident // those that have yet to close, the oldest first
 	closed    []closedFault
 	examples  []normal.Example // the latest
-	begun     int64 // how many ever
+	begun     int64            // how many ever
 
 	reached []string // the limits, in this step
 }
