@@ -12,13 +12,13 @@ tags := kafka,tools,collector,soak,planted,history,memory
 concurrent = $(sort $(dir $(addprefix ./,$(shell grep -rlE '^\s+go \w|\.Go\W|Mutex' --include='*.go' --exclude='*_test.go' --exclude-dir=testing --exclude-dir=test */))))
 race_e2e := TwoInstancesKeep|StopAndStart|EmbeddedBrokerSurvives|DemoPrints|CaptureNeeds|NewInstanceGives
 
-.PHONY: build build-race test lint test-race test-compat test-memory test-sim test-kafka test-fault test-tools test-collector test-browser test-soak check-deploy bench profile release
+.PHONY: build build-race test lint test-race test-compat test-memory test-sim test-kafka test-fault test-tools test-collector test-browser test-soak check-deploy bench release
 
 build:
 	go build -o bin/spanloom ./cmd/spanloom
 
 build-race:
-	CGO_ENABLED=1 go build -race -pgo=off -o bin/spanloom-race ./cmd/spanloom
+	CGO_ENABLED=1 go build -race -o bin/spanloom-race ./cmd/spanloom
 
 test:
 	go test ./...
@@ -77,10 +77,6 @@ check-deploy: build
 
 bench: build
 	go run ./test/bench -collector "$$(test/collector/get)" $(ARGS)
-
-# The compiler reads default.pgo to see which calls to inline.
-profile:
-	go test -trimpath -run '^$$' -bench . -benchtime 4s -o bin/engine.test -cpuprofile cmd/spanloom/default.pgo ./internal/engine
 
 release:
 	deploy/release $(VERSION)
