@@ -1,14 +1,15 @@
 package receiver
 
 import (
+	"bytes"
 	"encoding/base64"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	_ "google.golang.org/grpc/encoding/gzip" // the Collector's default compression
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -33,7 +34,7 @@ func newGRPCServer(s *sink, g guard) *http.Server {
 		"opentelemetry.proto.collector.logs.v1.LogsService":       s.logs,
 		"opentelemetry.proto.collector.metrics.v1.MetricsService": s.metrics,
 	} {
-		// To a client this is a unary method. As a stream, it is unpacked only when the handler asks.
+		// To a client this is a unary method. As a stream, it is copied only when the handler asks.
 		handler := func(_ any, stream grpc.ServerStream) error {
 			response, err := s.handle(stream.Context(), func() (body []byte, err error) {
 				err = stream.RecvMsg(&body)
@@ -47,11 +48,26 @@ func newGRPCServer(s *sink, g guard) *http.Server {
 		server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{{StreamName: "Export", Handler: handler}}}, nil)
 	}
 	refuse := s.hooks.Monitor.counting(refuseGRPC)
-	h2 := newServer(g.authenticate(s.intake.whole(server, refuse), refuse), g.serverTLS(), s.hooks.Monitor)
+	h2 := newServer(g.authenticate(s.intake.whole(stillPacked(server), refuse), refuse), g.serverTLS(), s.hooks.Monitor)
 	h2.Protocols, h2.HTTP2 = new(http.Protocols), &http.HTTP2Config{MaxConcurrentStreams: maxStreamsPerConn}
 	h2.Protocols.SetUnencryptedHTTP2(h2.TLSConfig == nil)
 	h2.Protocols.SetHTTP2(h2.TLSConfig != nil)
 	return h2
+}
+
+// stillPacked hides a message's compression from gRPC, which would unpack it while another large job has the memory.
+// [intake.unpack] waits for its turn.
+func stillPacked(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if encoding := r.Header.Get("Grpc-Encoding"); encoding == "gzip" || encoding == "zstd" {
+			r.Header.Del("Grpc-Encoding")
+			compressedFlag := make([]byte, 1)
+			n, _ := r.Body.Read(compressedFlag) // the body is in memory, and gRPC reports an empty one
+			compressedFlag[0] = 0
+			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(compressedFlag[:n]), r.Body))
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // refuseGRPC answers with a status alone, which gRPC allows in the headers.
