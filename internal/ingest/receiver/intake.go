@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -166,6 +167,9 @@ func (in *intake) unpack(ctx context.Context, read func() ([]byte, error)) (body
 	}
 	kept = min(size+partBytes, in.maxBytes)
 	return body, func() {
+		if size > in.spare {
+			runtime.GC() // the next large request would be allocated at once, before the collector had freed this one
+		}
 		in.account.Release(size)
 		in.unpacked.Release(kept)
 	}, nil
