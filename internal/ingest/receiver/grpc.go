@@ -28,7 +28,7 @@ func newGRPCServer(s *sink, g guard) *http.Server {
 	unknown := func(_ any, stream grpc.ServerStream) error {
 		return fail(stream, status.Error(codes.Unimplemented, "the services are those of OTLP for traces, logs and metrics"))
 	}
-	server := grpc.NewServer(grpc.ForceServerCodecV2(rawCodec{}), grpc.MaxRecvMsgSize(int(s.intake.maxBytes)), grpc.UnknownServiceHandler(unknown))
+	server := grpc.NewServer(grpc.ForceServerCodecV2(rawCodec{s.intake}), grpc.MaxRecvMsgSize(int(s.intake.maxBytes)), grpc.UnknownServiceHandler(unknown))
 	for service, export := range map[string]exportFunc{
 		"opentelemetry.proto.collector.trace.v1.TraceService":     s.traces,
 		"opentelemetry.proto.collector.logs.v1.LogsService":       s.logs,
@@ -82,11 +82,12 @@ func refuseGRPC(w http.ResponseWriter, _ *http.Request, err error) {
 }
 
 // rawCodec leaves requests as bytes, which is how they are scanned and written.
-type rawCodec struct{}
+type rawCodec struct{ intake *intake }
 
 func (rawCodec) Name() string { return "proto" }
 
-func (rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
+func (c rawCodec) Unmarshal(data mem.BufferSlice, into any) error {
+	c.intake.collect(int64(data.Len())) // gRPC has copied the upload, and here is a third copy
 	*into.(*[]byte) = data.Materialize()
 	return nil
 }

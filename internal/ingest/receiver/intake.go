@@ -167,10 +167,15 @@ func (in *intake) unpack(ctx context.Context, read func() ([]byte, error)) (body
 	}
 	kept = min(size+partBytes, in.maxBytes)
 	return body, func() {
-		if size > in.spare {
-			runtime.GC() // the next large request would be allocated at once, before the collector had freed this one
-		}
+		in.collect(size)
 		in.account.Release(size)
 		in.unpacked.Release(kept)
 	}, nil
+}
+
+// collect frees a copy of a request now, if it was large. The next is allocated at once, before the collector would.
+func (in *intake) collect(size int64) {
+	if size > in.spare {
+		runtime.GC()
+	}
 }
