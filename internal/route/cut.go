@@ -15,6 +15,7 @@ func (r *Router) appendRedacted(dst []byte) []byte {
 	if len(out)-len(dst) <= r.opts.MaxSpanBytes {
 		return out
 	}
+	s.Keys = nil
 	whole := *s
 	s.Name = r.name // redacted while the span had the attributes that show what a name may not repeat
 	for len(out)-len(dst) > r.opts.MaxSpanBytes {

@@ -44,12 +44,13 @@ type Router struct {
 	logLimiter logLimiter
 	counter    Counter // or nil
 
-	view    otlp.Span
-	name    []byte
-	call    convention.ModelCall
-	names   map[string]string     // of root spans, so that each is allocated once
-	scanned int                   // spans since the last commit
-	logs    spanmetrics.LogCounts // likewise
+	view     otlp.Span
+	keyLists otlp.KeyLists
+	name     []byte
+	call     convention.ModelCall
+	names    map[string]string     // of root spans, so that each is allocated once
+	scanned  int                   // spans since the last commit
+	logs     spanmetrics.LogCounts // likewise
 }
 
 // New returns a router.
@@ -100,6 +101,7 @@ func (r *Router) Request(request []byte, time int64, report func(error)) {
 
 func (r *Router) span(src *source, time int64) {
 	s := &r.view
+	s.Keys = r.keyLists.Find(s.Attrs)
 	r.scanned++
 	r.name = r.redactor.Name(r.name[:0], s)
 	r.call = r.metrics.Span(src.service, r.name, s)

@@ -93,8 +93,8 @@ type Source struct {
 type KeyList struct {
 	Names []string
 
-	// Meanings holds what the table of conventions makes of the keys, and Labels what the JSON writer does.
-	Meanings, Labels atomic.Value
+	// What is made of the keys by the table of conventions, by redaction, and by the JSON writer.
+	Meanings, Redaction, Labels atomic.Value
 }
 
 // Event is something that happened during a span.

@@ -1,7 +1,6 @@
 package otlp
 
 import (
-	"encoding/binary"
 	"math"
 )
 
@@ -89,31 +88,6 @@ func (a *Attr) Scan(msg []byte) error {
 		return err
 	}
 	return a.Value.Scan(value)
-}
-
-// scanPlain reads the one layout that SDKs write for a short string or an integer.
-func (a *Attr) scanPlain(msg []byte) bool {
-	if len(msg) < 6 || len(msg) >= 0x80 || msg[0] != byte(AttrKey) || int(msg[1]) > len(msg)-6 {
-		return false
-	}
-	key, value := msg[2:2+msg[1]], msg[2+msg[1]:]
-	if value[0] != byte(AttrValue) || int(value[1]) != len(value)-2 {
-		return false
-	}
-	switch tag := uint64(value[2]); {
-	case tag == ValueString && int(value[3]) == len(value)-4:
-		a.Value = Value{Tag: tag, Bytes: value[4:]}
-	case tag == ValueInt:
-		n, size := binary.Uvarint(value[3:])
-		if size != len(value)-3 {
-			return false
-		}
-		a.Value = Value{Tag: tag, Num: n}
-	default:
-		return false
-	}
-	a.Key, a.Plain = key, msg
-	return true
 }
 
 // Attrs is a list of attribute views.

@@ -17,7 +17,7 @@ const maxValueDepth = 16
 type Decoder struct {
 	view    Span
 	texts   texts
-	lists   keyLists
+	lists   KeyLists
 	sources map[uint64]*span.Source
 	bytes   int // of the sources, as they were encoded
 	longest int // span, for which the view has grown
@@ -45,9 +45,6 @@ func (d *Decoder) Trim() {
 	if d.bytes+4*d.longest > maxBytes {
 		*d = Decoder{lists: d.lists, attrs: d.attrs, free: d.free}
 	}
-	if d.lists.full() {
-		d.lists = keyLists{}
-	}
 }
 
 // Decode returns the span in msg. Spans with the same resource and scope share a Source.
@@ -66,7 +63,7 @@ func (d *Decoder) Decode(resource, scope, msg []byte) (span.Span, error) {
 		Name: d.texts.copy(v.Name), Kind: v.Kind, Status: v.Status,
 		Start: v.Start, End: v.End,
 		TraceState: d.texts.copy(v.TraceState), Flags: v.Flags,
-		Keys: d.lists.find(v.Attrs), Source: source,
+		Keys: d.lists.Find(v.Attrs), Source: source,
 		DroppedAttrs: v.DroppedAttrs, DroppedEvents: v.DroppedEvents, DroppedLinks: v.DroppedLinks,
 		Digest: sourceDigest*31 + xxhash.Sum64(msg),
 	}

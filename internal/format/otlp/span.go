@@ -30,6 +30,7 @@ type Span struct {
 	TraceState []byte
 	Flags      uint32
 	Attrs      Attrs
+	Keys       *span.KeyList // of Attrs, if the caller has set it from its [KeyLists]; whoever changes a key must clear it
 	Events     []Event
 	Links      []Link
 
@@ -65,8 +66,9 @@ func (s *Span) Scan(msg []byte) error {
 
 func (s *Span) scanSpan(msg []byte) error {
 	*s = Span{Attrs: s.Attrs[:0], Events: s.Events[:0], Links: s.Links[:0]}
-	f := Walk(msg)
-	for room := maxParts; f.Next(); {
+	room := maxParts
+	f := Walk(s.Attrs.scanPlainRun(s.scanHead(msg), &room))
+	for f.Next() {
 		var err error
 		switch f.Tag {
 		case SpanAttr:
@@ -183,22 +185,6 @@ func (l *Link) scan(msg []byte, room *int) error {
 		}
 	}
 	return f.Err()
-}
-
-// scanPlainRun adds the plain attributes of a span that stand at the start of fields, and returns the rest.
-// They are most of the fields that Spanloom ever reads, so they get a loop of their own.
-func (a *Attrs) scanPlainRun(fields []byte, room *int) []byte {
-	attrs := *a
-	for len(fields) > 2 && fields[0] == byte(SpanAttr) && len(attrs) < cap(attrs) && *room > 0 {
-		end := 2 + int(fields[1])
-		if end > len(fields) || !attrs[:len(attrs)+1][len(attrs)].scanPlain(fields[2:end]) {
-			break
-		}
-		attrs, fields = attrs[:len(attrs)+1], fields[end:]
-		*room--
-	}
-	*a = attrs
-	return fields
 }
 
 // takePart adds an attribute to attrs and counts it against room.

@@ -17,14 +17,42 @@ type key struct {
 	field       []byte // the key as it is written out; nil if the attribute is left out
 	copied      bool   // an attribute whose value stays needs no more than a copy
 	shape       convention.Shape
-	numberLimit float64 // a whole number stays if it is below this
-	ofPerson    bool    // a span's name may not repeat its value
+	numberLimit float64            // a whole number stays if it is below this
+	ofPerson    bool               // a span's name may not repeat its value
+	inName      convention.Meaning // if it is among nameKeys
 	tally       tally
 	derivation  derivation // nil for most keys
 
 	next *key  // what followed last time; spans of one kind repeat their keys in order
 	slot *slot // where its last value is remembered; most keys repeat their values too
 }
+
+// layout is what a redactor has worked out about a [span.KeyList].
+type layout struct {
+	owner  *Redactor
+	keys   []*key
+	naming []int // the indexes of those that may bear on the span's name
+}
+
+// layoutOf returns that of a span which has its Keys.
+func (r *Redactor) layoutOf(s *otlp.Span) *layout {
+	l, known := s.Keys.Redaction.Load().(*layout)
+	if known && l.owner == r {
+		return l
+	}
+	l = &layout{owner: r}
+	for i := range s.Attrs {
+		k := r.lookup(s.Attrs[i].Key)
+		l.keys = append(l.keys, k)
+		if k.bearsOnName() {
+			l.naming = append(l.naming, i)
+		}
+	}
+	s.Keys.Redaction.Store(l)
+	return l
+}
+
+func (k *key) bearsOnName() bool { return k.inName != convention.None || k.ofPerson }
 
 func (r *Redactor) lookup(text []byte) *key {
 	k := r.last.next
@@ -53,6 +81,9 @@ func (r *Redactor) find(text []byte) *key {
 
 func (r *Rules) newKey(text []byte) *key {
 	k := &key{text: string(text), numberLimit: anyNumber, derivation: derivationOf(string(text))}
+	if e := nameKeys.Find(text); e != nil {
+		k.inName = e.Meaning
+	}
 	switch {
 	case k.text == span.MarksKey:
 		return k

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"github.com/spanloom/spanloom/internal/format/otlp"
@@ -53,9 +54,8 @@ func (r *Redactor) nameByAttrs(s *otlp.Span) []byte {
 	var q request
 	var route []byte
 	name := s.Name
-	for i := range s.Attrs {
-		a := &s.Attrs[i]
-		meaning := r.meaningInName(name, a)
+	for k, a := range r.naming(s) {
+		meaning := meaningInName(name, k, a.Value.Text())
 		switch meaning {
 		case convention.None:
 		case convention.HTTPMethod:
@@ -74,6 +74,9 @@ func (r *Redactor) nameByAttrs(s *otlp.Span) []byte {
 			name = withoutRepeats(name, meaning, &a.Value)
 		}
 	}
+	if s.Kind != span.Server && bytes.IndexByte(name, '/') < 0 {
+		return name // it has no path, and gets none
+	}
 	if len(route) > 0 && r.safe.fits(&r.route, route) {
 		if endsWithRoute(name, route) {
 			return name // as most do, so the rest is spared
@@ -91,13 +94,32 @@ func (r *Redactor) nameByAttrs(s *otlp.Span) []byte {
 	return r.renamed
 }
 
-// meaningInName returns what an attribute means for a span's name. An unknown key is judged by its words.
-func (r *Redactor) meaningInName(name []byte, a *otlp.Attr) convention.Meaning {
-	if e := nameKeys.Find(a.Key); e != nil {
-		return e.Meaning
+// naming yields the attributes that may bear on the name of s.
+func (r *Redactor) naming(s *otlp.Span) iter.Seq2[*key, *otlp.Attr] {
+	return func(yield func(*key, *otlp.Attr) bool) {
+		if s.Keys == nil {
+			for i := range s.Attrs {
+				if k := r.lookup(s.Attrs[i].Key); k.bearsOnName() && !yield(k, &s.Attrs[i]) {
+					return
+				}
+			}
+			return
+		}
+		l := r.layoutOf(s)
+		for _, i := range l.naming {
+			if !yield(l.keys[i], &s.Attrs[i]) {
+				return
+			}
+		}
 	}
-	value := a.Value.Text()
-	if len(value) >= minRepeat && len(value) <= len(name) && bytes.Contains(name, value) && r.lookup(a.Key).ofPerson && !isStatement(name) {
+}
+
+// meaningInName returns what an attribute means for a span's name. A key that is unknown has the words of a person's.
+func meaningInName(name []byte, k *key, value []byte) convention.Meaning {
+	if k.inName != convention.None {
+		return k.inName
+	}
+	if len(value) >= minRepeat && len(value) <= len(name) && bytes.Contains(name, value) && !isStatement(name) {
 		return convention.Person
 	}
 	return convention.None

@@ -114,7 +114,7 @@ func (r *Redactor) AppendNamed(dst []byte, s *otlp.Span, name []byte) []byte {
 	dst = appendCount(dst, otlp.SpanKind, uint32(s.Kind))
 	dst = appendTime(dst, otlp.SpanStart, s.Start)
 	dst = appendTime(dst, otlp.SpanEnd, s.End)
-	dst = r.appendAttrs(dst, otlp.SpanAttr, s.Attrs)
+	dst = r.appendSpanAttrs(dst, s)
 	if s.Status == span.StatusError {
 		dst = r.appendCause(dst, otlp.SpanAttr, s)
 	}

@@ -14,29 +14,53 @@ const (
 	maxDepth     = 16 // of a value under a key that the user allows
 )
 
+func (r *Redactor) appendSpanAttrs(dst []byte, s *otlp.Span) []byte {
+	if s.Keys == nil {
+		return r.appendAttrs(dst, otlp.SpanAttr, s.Attrs)
+	}
+	for i, k := range r.layoutOf(s).keys {
+		if a := &s.Attrs[i]; r.isCopied(k, a) {
+			dst = append(append(dst, byte(otlp.SpanAttr), byte(len(a.Plain))), a.Plain...)
+		} else {
+			dst = r.appendAttr(dst, otlp.SpanAttr, k, s.Attrs, i)
+		}
+	}
+	return dst
+}
+
+// isCopied reports whether an attribute stays as it was encoded, as most do.
+func (r *Redactor) isCopied(k *key, a *otlp.Attr) bool {
+	switch {
+	case !k.copied || a.Plain == nil:
+		return false
+	case a.Value.Tag == otlp.ValueInt:
+		return k.keepsNumber(&a.Value)
+	}
+	return r.safe.fits(k, a.Value.Bytes)
+}
+
 func (r *Redactor) appendAttrs(dst []byte, tag uint64, attrs otlp.Attrs) []byte {
 	for i := range attrs {
-		k, v := r.lookup(attrs[i].Key), &attrs[i].Value
-		if k.field == nil {
-			continue
-		}
-		stays := v.Tag == otlp.ValueString && (len(v.Bytes) == 0 || r.safe.fits(k, v.Bytes))
-		if plain := attrs[i].Plain; plain != nil && k.copied && (stays || v.Tag == otlp.ValueInt && k.keepsNumber(v)) {
-			dst = append(append(dst, byte(tag), byte(len(plain))), plain...)
-			continue
-		}
-		var attr, value int
-		dst, attr = begin(dst, tag)
-		dst, value = begin(append(dst, k.field...), otlp.AttrValue)
-		if stays {
-			dst = appendBytes(dst, otlp.ValueString, v.Bytes)
-		} else {
-			dst = r.appendValue(dst, k, v)
-		}
-		dst = end(end(dst, value), attr)
-		if k.derivation != nil {
-			dst = k.derivation(dst, tag, attrs, i)
-		}
+		dst = r.appendAttr(dst, tag, r.lookup(attrs[i].Key), attrs, i)
+	}
+	return dst
+}
+
+// appendAttr appends what stays of attrs[i], whose key is k, and what is derived from it.
+func (r *Redactor) appendAttr(dst []byte, tag uint64, k *key, attrs otlp.Attrs, i int) []byte {
+	if k.field == nil {
+		return dst
+	}
+	dst, attr := begin(dst, tag)
+	dst, value := begin(append(dst, k.field...), otlp.AttrValue)
+	if v := &attrs[i].Value; v.Tag == otlp.ValueString && (len(v.Bytes) == 0 || r.safe.fits(k, v.Bytes)) {
+		dst = appendBytes(dst, otlp.ValueString, v.Bytes)
+	} else {
+		dst = r.appendValue(dst, k, v)
+	}
+	dst = end(end(dst, value), attr)
+	if k.derivation != nil {
+		dst = k.derivation(dst, tag, attrs, i)
 	}
 	return dst
 }

@@ -152,38 +152,3 @@ func WrittenList[T string | []byte](text T) (items [][]byte, isList bool) {
 	}
 	return items, true
 }
-
-// Index finds the keys of a few meanings without hashing, for code that sees every span.
-type Index [64]struct { // by the length of the key
-	ends    uint64 // a bit for the first and last byte of each key, which rules out most others
-	entries []*Entry
-}
-
-func endsOf(key string) uint64 { return 1 << ((key[0]*5 + key[len(key)-1]) % 64) }
-
-// NewIndex returns the index of the keys of some meanings.
-func NewIndex(meanings ...Meaning) *Index {
-	var x Index
-	for _, m := range meanings {
-		for _, key := range m.Keys() {
-			bucket := &x[len(key)%len(x)]
-			bucket.ends, bucket.entries = bucket.ends|endsOf(key), append(bucket.entries, keys[key])
-		}
-	}
-	return &x
-}
-
-// Find returns the entry of key, or nil.
-func (x *Index) Find(key []byte) *Entry { return x.FindText(view(key)) }
-
-// FindText is [Index.Find] for a key that is a string.
-func (x *Index) FindText(key string) *Entry {
-	if bucket := &x[len(key)%len(x)]; len(key) > 0 && bucket.ends&endsOf(key) != 0 {
-		for _, e := range bucket.entries {
-			if e.Name == key {
-				return e
-			}
-		}
-	}
-	return nil
-}

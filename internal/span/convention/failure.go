@@ -56,17 +56,15 @@ var failureKeys = NewIndex(HTTPStatus, ErrorTag)
 
 // FailedWithoutStatus is [ShowsFailure] for a span in its wire form. It sees every span, and does not allocate.
 func FailedWithoutStatus(s *otlp.Span) bool {
-	if s.Status != span.StatusUnset {
+	if s.Status != span.StatusUnset || !failureKeys.MayBeIn(s.Keys) {
 		return false
 	}
 	httpStatus, tagged := 0, false
-	for i := range s.Attrs {
-		e, v := failureKeys.Find(s.Attrs[i].Key), &s.Attrs[i].Value
-		switch {
-		case e == nil:
-		case e.Meaning == HTTPStatus:
+	for e, a := range failureKeys.In(s) {
+		v := &a.Value
+		if e.Meaning == HTTPStatus {
 			httpStatus = max(httpStatus, int(amount(v)))
-		default:
+		} else {
 			tagged = v.Tag == otlp.ValueBool && v.Num != 0 || strings.EqualFold(view(v.Text()), "true")
 		}
 	}

@@ -10,7 +10,7 @@ import (
 func TestAKeyListChangesNoAnswer(t *testing.T) {
 	for key := range keys {
 		plain := &span.Span{Attrs: span.Attrs{{Key: "unknown"}, {Key: key}}}
-		listed := &span.Span{Attrs: plain.Attrs, Keys: new(span.KeyList)}
+		listed := &span.Span{Attrs: plain.Attrs, Keys: &span.KeyList{Names: []string{"unknown", key}}}
 		if !slices.Equal(KnownAttrs(listed), KnownAttrs(plain)) {
 			t.Errorf("%s: %v, want %v", key, KnownAttrs(listed), KnownAttrs(plain))
 		}

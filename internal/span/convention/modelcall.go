@@ -26,13 +26,13 @@ type ModelCall struct {
 // ReadModelCall returns the account that s gives. It sees every span, and does not allocate.
 func ReadModelCall(s *otlp.Span) ModelCall {
 	c, usage := ModelCall{Input: -1, Output: -1, FirstToken: -1}, NoUsage
+	if len(s.Events) == 0 && !callKeys.MayBeIn(s.Keys) {
+		return c
+	}
 	var spanType, requested []byte
 	modelRank, maxTokens := math.MaxInt, -1.0
-	for i := range s.Attrs {
-		e, v := callKeys.Find(s.Attrs[i].Key), &s.Attrs[i].Value
-		if e == nil {
-			continue
-		}
+	for e, a := range callKeys.In(s) {
+		v := &a.Value
 		switch e.Meaning {
 		case SpanType:
 			spanType = unquote(v.Text())
