@@ -2,6 +2,7 @@ package window
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spanloom/spanloom/internal/shardlog"
 	"github.com/spanloom/spanloom/internal/span"
@@ -37,17 +38,19 @@ func (s *Shard) decodePieces(f *span.Flow, pieces []piece, expected int) {
 	spans, seen := space.lists(min(expected, 256*len(pieces), 2*maxSpans))
 	for _, p := range pieces {
 		s.visit(p, func(e *shardlog.Entry) {
-			decoded, err := space.decoder.Decode(e.Resource, e.Scope, e.Span)
+			spans = slices.Grow(spans, 1)
+			decoded := &spans[:len(spans)+1][len(spans)]
+			err := space.decoder.DecodeInto(decoded, e.Resource, e.Scope, e.Span)
 			switch i, isCopy := seen[decoded.Digest]; {
 			case err != nil:
 				s.note(fmt.Errorf("span at offset %d: %w", p.at.Offset(), err))
 			case p.context:
-				f.Context = append(f.Context, decoded)
+				f.Context = append(f.Context, *decoded)
 			case isCopy:
 				spans[i].Marks |= e.Marks
 			default:
 				decoded.Marks, seen[decoded.Digest] = e.Marks, len(spans)
-				spans = append(spans, decoded)
+				spans = spans[:len(spans)+1]
 			}
 		})
 	}

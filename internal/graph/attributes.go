@@ -127,19 +127,28 @@ func WriteValue(w *jsonwriter.Writer, v *span.Value) {
 		}
 		w.Raw("]")
 	case v.Type == span.Redacted:
-		p, _ := span.ParsePlaceholder(v.Str)
-		w.Raw(`{"redacted":`)
-		w.Plain(p.Type)
-		w.Raw(`,"bytes":`)
-		w.Int(int64(p.Bytes))
-		if p.Hash != "" {
-			w.Raw(`,"hash":`)
-			w.Plain(p.Hash)
-		}
-		w.Raw("}")
+		writePlaceholder(w, v.Str)
 	default: // the rest are rare
 		w.Marshal(Value(v))
 	}
+}
+
+func writePlaceholder(w *jsonwriter.Writer, text string) {
+	typ, size, hash := span.SplitPlaceholder(text)
+	for len(size) > 1 && size[0] == '0' { // which JSON does not allow
+		size = size[1:]
+	}
+	w.Raw(`{"redacted":"`)
+	w.Raw(typ)
+	w.Raw(`","bytes":`)
+	w.Raw(size)
+	if hash == "" {
+		w.Raw("}")
+		return
+	}
+	w.Raw(`,"hash":"`)
+	w.Raw(hash)
+	w.Raw(`"}`)
 }
 
 func isFinite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -1,7 +1,6 @@
 package span
 
 import (
-	"math"
 	"strconv"
 	"strings"
 )
@@ -10,7 +9,7 @@ import (
 // string "[redacted TYPE BYTES]" or "[redacted TYPE BYTES HASH]", which is
 // valid wherever OTLP takes text and reads well in any trace viewer.
 type Placeholder struct {
-	Type  string // one of placeholderTypes
+	Type  string // string, bytes, array, map, int, double or bool
 	Bytes int
 	Hash  string // HashDigits lower-case hex digits, or "" without a key
 }
@@ -20,8 +19,6 @@ const PlaceholderPrefix = "[redacted "
 
 // HashDigits is the length of a placeholder's hash.
 const HashDigits = 16
-
-var placeholderTypes = []string{"string", "bytes", "array", "map", "int", "double", "bool"}
 
 // AppendPlaceholder appends the text of a placeholder. The hash, in hex, may be empty.
 func AppendPlaceholder(dst []byte, typ string, size int, hash []byte) []byte {
@@ -33,33 +30,49 @@ func AppendPlaceholder(dst []byte, typ string, size int, hash []byte) []byte {
 	return append(dst, ']')
 }
 
-// ParsePlaceholder reads what [AppendPlaceholder] wrote. It is strict, so that
+// IsPlaceholder reports whether text is what [AppendPlaceholder] writes. It is strict, so that
 // content cannot pass redaction by posing as a placeholder.
-func ParsePlaceholder(text string) (Placeholder, bool) {
+func IsPlaceholder(text string) bool { return text != "" && text[0] == '[' && isPlaceholder(text) }
+
+func isPlaceholder(text string) bool {
 	const maxDigits = 10
-	body, opened := strings.CutPrefix(text, PlaceholderPrefix)
-	body, closed := strings.CutSuffix(body, "]")
-	if !opened || !closed {
+	if !strings.HasPrefix(text, PlaceholderPrefix) || !strings.HasSuffix(text, "]") {
+		return false
+	}
+	typ, size, hash := SplitPlaceholder(text)
+	switch typ {
+	case "string", "bytes", "array", "map", "int", "double", "bool":
+	default:
+		return false
+	}
+	length := len(PlaceholderPrefix) + len(typ) + len(" ") + len(size) + len("]")
+	fits := size != "" && (len(size) < maxDigits || len(size) == maxDigits && size <= "2147483647")
+	return fits && (len(text) == length || text[length-1] == ' ' && isHash(hash))
+}
+
+// SplitPlaceholder returns the words of a placeholder, without checking them.
+func SplitPlaceholder(text string) (typ, size, hash string) {
+	body := text[len(PlaceholderPrefix) : len(text)-1]
+	space := 0
+	for space < len(body) && body[space] != ' ' {
+		space++
+	}
+	typ, body = body[:space], body[min(space+1, len(body)):]
+	digits := 0
+	for digits < len(body) && '0' <= body[digits] && body[digits] <= '9' {
+		digits++
+	}
+	return typ, body[:digits], body[min(digits+1, len(body)):]
+}
+
+// ParsePlaceholder reads text if it [IsPlaceholder].
+func ParsePlaceholder(text string) (Placeholder, bool) {
+	if !IsPlaceholder(text) {
 		return Placeholder{}, false
 	}
-	var p Placeholder
-	for _, typ := range placeholderTypes {
-		if len(body) > len(typ) && body[len(typ)] == ' ' && body[:len(typ)] == typ {
-			p.Type, body = typ, body[len(typ)+1:]
-			break
-		}
-	}
-	var digits int
-	var size int64
-	for ; digits < min(len(body), maxDigits) && '0' <= body[digits] && body[digits] <= '9'; digits++ {
-		size = 10*size + int64(body[digits]-'0')
-	}
-	hash, hashed := strings.CutPrefix(body[digits:], " ")
-	if p.Type == "" || digits == 0 || size > math.MaxInt32 || hashed && !isHash(hash) || !hashed && hash != "" {
-		return Placeholder{}, false
-	}
-	p.Bytes, p.Hash = int(size), hash
-	return p, true
+	typ, size, hash := SplitPlaceholder(text)
+	bytes, _ := strconv.Atoi(size) // it has been checked
+	return Placeholder{typ, bytes, hash}, true
 }
 
 func isHash(text string) bool {

@@ -18,7 +18,7 @@ const (
 	List          // see [ListOf]; the items have no keys
 	Map           // likewise, with keys
 	Bytes         // Str
-	Redacted      // Str is the text of a [Placeholder]
+	Redacted      // Str is text that passes [IsPlaceholder]
 )
 
 // Value is an attribute's value. Values are most of a large flow's memory, so the rarer types share fields.

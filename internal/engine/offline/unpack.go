@@ -92,7 +92,11 @@ func valueOf(value any) span.Value {
 		}
 		return span.Value{Type: span.Bool}
 	case evidence.Redacted:
-		return span.Value{Type: span.Redacted, Str: string(span.AppendPlaceholder(nil, v.Type, v.Bytes, []byte(v.Hash)))}
+		text := string(span.AppendPlaceholder(nil, v.Type, v.Bytes, []byte(v.Hash)))
+		if !span.IsPlaceholder(text) { // the packet was edited
+			return span.Value{Type: span.String, Str: text}
+		}
+		return span.Value{Type: span.Redacted, Str: text}
 	case map[string]any:
 		return span.ListOf(span.Map, attrsOf(v))
 	case []any:

@@ -48,38 +48,45 @@ func (d *Decoder) Trim() {
 }
 
 // Decode returns the span in msg. Spans with the same resource and scope share a Source.
-func (d *Decoder) Decode(resource, scope, msg []byte) (span.Span, error) {
+func (d *Decoder) Decode(resource, scope, msg []byte) (s span.Span, err error) {
+	err = d.DecodeInto(&s, resource, scope, msg)
+	return s, err
+}
+
+// DecodeInto is [Decoder.Decode] for a caller that has the memory for the span. After an error s is as it was.
+func (d *Decoder) DecodeInto(s *span.Span, resource, scope, msg []byte) error {
 	sourceDigest := span.SourceDigest(resource, scope)
 	source, err := d.source(sourceDigest, resource, scope)
 	if err != nil {
-		return span.Span{}, err
+		return err
 	}
 	v := &d.view
 	if err := v.Scan(msg); err != nil {
-		return span.Span{}, err
+		return err
 	}
-	s := span.Span{
-		Trace: v.Trace, ID: v.ID, Parent: v.Parent, Log: v.Log,
-		Name: d.texts.copy(v.Name), Kind: v.Kind, Status: v.Status,
-		Start: v.Start, End: v.End,
-		TraceState: d.texts.copy(v.TraceState), Flags: v.Flags,
-		Keys: d.lists.Find(v.Attrs), Source: source,
-		DroppedAttrs: v.DroppedAttrs, DroppedEvents: v.DroppedEvents, DroppedLinks: v.DroppedLinks,
-		Digest: sourceDigest*31 + xxhash.Sum64(msg),
-	}
+	*s = span.Span{}
+	s.Trace, s.ID, s.Parent, s.Log = v.Trace, v.ID, v.Parent, v.Log
+	s.Name, s.Kind, s.Status = d.texts.copy(v.Name), v.Kind, v.Status
+	s.Start, s.End = v.Start, v.End
+	s.TraceState, s.Flags = d.texts.copy(v.TraceState), v.Flags
+	s.DroppedAttrs, s.DroppedEvents, s.DroppedLinks = v.DroppedAttrs, v.DroppedEvents, v.DroppedLinks
+	s.Source, s.Digest = source, sourceDigest*31+xxhash.Sum64(msg)
+	s.Keys = d.lists.Find(v.Attrs)
 	s.Attrs = d.decodeAttrs(v.Attrs, s.Keys)
 	if len(v.Message) > 0 {
-		s.Message = d.texts.textValue(v.Message)
+		d.texts.setText(&s.Message, v.Message)
 	}
-	s.Events, s.Links = slices.Grow(s.Events, len(v.Events)), slices.Grow(s.Links, len(v.Links))
-	for _, e := range v.Events {
-		s.Events = append(s.Events, span.Event{Name: d.texts.textValue(e.Name), Time: e.Time, Attrs: d.decodeAttrs(e.Attrs, nil)})
+	s.Events, s.Links = slices.Grow(s.Events, len(v.Events))[:len(v.Events)], slices.Grow(s.Links, len(v.Links))
+	for i := range v.Events {
+		e, view := &s.Events[i], &v.Events[i]
+		d.texts.setText(&e.Name, view.Name)
+		e.Time, e.Attrs = view.Time, d.decodeAttrs(view.Attrs, nil)
 	}
 	for _, l := range v.Links {
 		s.Links = append(s.Links, span.Link{Trace: l.Trace, Span: l.Span, Attrs: d.decodeAttrs(l.Attrs, nil)})
 	}
 	d.longest = max(d.longest, len(msg))
-	return s, nil
+	return nil
 }
 
 func (d *Decoder) source(digest uint64, resource, scope []byte) (*span.Source, error) {
@@ -118,7 +125,7 @@ func (d *Decoder) decodeAttrs(views Attrs, keys *span.KeyList) (attrs span.Attrs
 	attrs = attrs[:n]
 	for i := range attrs {
 		attrs[i].Key = keys.Names[i]
-		attrs[i].Value = d.texts.value(&views[i].Value, maxValueDepth)
+		d.texts.set(&attrs[i].Value, &views[i].Value, maxValueDepth)
 	}
 	return attrs
 }
@@ -126,29 +133,36 @@ func (d *Decoder) decodeAttrs(views Attrs, keys *span.KeyList) (attrs span.Attrs
 func (t *texts) appendAttrs(attrs span.Attrs, views Attrs) span.Attrs {
 	attrs = slices.Grow(attrs, len(views))
 	for i := range views {
-		attrs = append(attrs, span.Attr{Key: t.key(views[i].Key), Value: t.value(&views[i].Value, maxValueDepth)})
+		t.setAttr(extend(&attrs), &views[i], maxValueDepth)
 	}
 	return slices.Clip(attrs)
 }
 
-func (t *texts) value(v *Value, depth int) span.Value {
-	switch v.Tag {
+func (t *texts) setAttr(a *span.Attr, view *Attr, depth int) {
+	a.Key = t.key(view.Key)
+	t.set(&a.Value, &view.Value, depth)
+}
+
+// set writes in place, since to return each value and copy it costs a third of all decoding.
+func (t *texts) set(v *span.Value, view *Value, depth int) {
+	switch view.Tag {
 	case ValueString:
-		return t.textValue(v.Bytes)
+		t.setText(v, view.Bytes)
 	case ValueInt:
-		return span.Value{Type: span.Int, Int: int64(v.Num)}
+		*v = span.Value{Type: span.Int, Int: int64(view.Num)}
 	case ValueDouble:
-		return span.FloatOf(math.Float64frombits(v.Num))
+		*v = span.FloatOf(math.Float64frombits(view.Num))
 	case ValueBool:
-		return span.Value{Type: span.Bool, Int: int64(min(v.Num, 1))}
+		*v = span.Value{Type: span.Bool, Int: int64(min(view.Num, 1))}
 	case ValueBytes:
-		return span.Value{Type: span.Bytes, Str: string(v.Bytes)}
+		*v = span.Value{Type: span.Bytes, Str: string(view.Bytes)}
 	case ValueArray:
-		return span.ListOf(span.List, t.items(v, depth))
+		*v = span.ListOf(span.List, t.items(view, depth))
 	case ValueMap:
-		return span.ListOf(span.Map, t.items(v, depth))
+		*v = span.ListOf(span.Map, t.items(view, depth))
+	default:
+		*v = span.Value{}
 	}
-	return span.Value{}
 }
 
 // items returns the readable items of an array or a map.
@@ -160,19 +174,16 @@ func (t *texts) items(v *Value, depth int) (items span.Attrs) {
 			scan = item.Scan
 		}
 		if f.Tag == ListItem && scan(f.Bytes) == nil {
-			items = append(items, span.Attr{Key: t.key(item.Key), Value: t.value(&item.Value, depth-1)})
+			t.setAttr(extend(&items), &item, depth-1)
 		}
 	}
 	return items
 }
 
-func (t *texts) textValue(b []byte) span.Value {
-	s := t.copy(b)
-	if !strings.HasPrefix(s, span.PlaceholderPrefix) {
-		return span.Value{Type: span.String, Str: s}
+func (t *texts) setText(v *span.Value, text []byte) {
+	*v = span.Value{}
+	v.Type, v.Str = span.String, t.copy(text)
+	if span.IsPlaceholder(v.Str) {
+		v.Type = span.Redacted
 	}
-	if _, ok := span.ParsePlaceholder(s); ok {
-		return span.Value{Type: span.Redacted, Str: s}
-	}
-	return span.Value{Type: span.String, Str: s}
 }

@@ -102,9 +102,5 @@ func (r *Rules) appendHidden(dst, text []byte) []byte {
 
 // IsPlaceholder reports, without allocating, whether text stands for a redacted value.
 func IsPlaceholder(text []byte) bool {
-	if len(text) == 0 || text[0] != span.PlaceholderPrefix[0] {
-		return false
-	}
-	_, ok := span.ParsePlaceholder(unsafe.String(&text[0], len(text)))
-	return ok
+	return span.IsPlaceholder(unsafe.String(unsafe.SliceData(text), len(text)))
 }
