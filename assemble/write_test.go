@@ -36,16 +36,23 @@ func randomAttrs(r *rand.Rand, depth int) (list span.Attrs) {
 	return list
 }
 
+func listKeys(s *span.Span) {
+	s.Keys = new(span.KeyList)
+	for _, a := range s.Attrs {
+		s.Keys.Names = append(s.Keys.Names, a.Key)
+	}
+}
+
 // richFlow is a random flow with all that only its JSON shows.
 func richFlow(r *rand.Rand) Flow {
 	f := randomFlow(r)
 	for i := range f.Spans {
 		s := &f.Spans[i]
 		s.Attrs = append(s.Attrs, randomAttrs(r, 2)...)
-		if r.IntN(2) == 0 {
-			s.Keys = new(span.KeyList)
-		}
 		pick(r, with(), with("spanloom.wait", true), with("messaging.operation.type", "receive", "messaging.system", "kafka"))(s)
+		if r.IntN(2) == 0 {
+			listKeys(s)
+		}
 		s.Message = pick(r, span.Value{}, valueOf("no <luck>"), valueOf("[redacted string 7]"))
 		s.Source = &span.Source{Service: s.Source.Service, Scope: pick(r, "", "lib"), Resource: append(randomAttrs(r, 1), s.Source.Resource...)}
 		for j := range s.Links {

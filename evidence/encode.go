@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/spanloom/spanloom/internal/text/jsonwriter"
 )
 
 // partSchema names the records that continue a packet.
@@ -47,10 +49,17 @@ func EncodeInto(buf []byte, p *Packet, maxRecordBytes int) ([][]byte, error) {
 
 // EncodeWith is [EncodeInto], and takes the long lists from lists unless that is nil.
 func EncodeWith(buf []byte, p *Packet, lists Lists, maxRecordBytes int) ([][]byte, error) {
-	body := spill{limit: maxRecordBytes, plain: buf[:0]}
-	if err := marshalTo(&body, p, lists); err != nil {
-		return nil, err
+	body := spill{limit: maxRecordBytes}
+	w := &writer{jsonwriter.Over(buf, &body), lists}
+	writePacket(w, p)
+	rest, err := w.Rest()
+	if err != nil {
+		return nil, fmt.Errorf("encode packet %s: %w", p.ID, err)
 	}
+	if body.size == 0 && len(rest) <= maxRecordBytes {
+		return [][]byte{rest}, nil
+	}
+	_, _ = body.Write(rest) // it writes to memory
 	if body.zipper == nil {
 		return [][]byte{body.plain}, nil
 	}

@@ -70,6 +70,9 @@ func (at *site) inherit(child *site) {
 }
 
 func (at *site) readSigns(n *graph.Node) {
+	if !convention.MayShowGPU(n.Keys) {
+		return
+	}
 	for _, known := range convention.KnownAttrs(n.Span) {
 		switch convention.GPUSignOfKey(known.Name) {
 		case convention.RunsModel:

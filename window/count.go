@@ -37,7 +37,9 @@ func (r *review) count(f *flow) wait {
 		if f.summary.Queued() && !r.forced() && !r.outwaited() {
 			return r.bePatient(r.timing.patience)
 		}
-		r.opts.Judge.Observe(&f.summary, t.past != nil && t.past.kept.Keep)
+		kept := t.past != nil && t.past.kept.Keep
+		r.opts.Judge.Observe(&f.summary, kept)
+		r.keeping.note(kept)
 	}
 	if t.countedNow() > t.counted && !t.offered {
 		r.sample(f)

@@ -49,9 +49,13 @@ func (r *review) reviewLinks() wait {
 		l.detached, origin = true, true
 		own = r.describe(f, near, origin)
 	}
+	replyAhead := !origin && r.expectsFetch(near)
 	r.report(own, f, near)
 	if origin {
 		return r.judge(f)
+	}
+	if replyAhead {
+		r.replyAhead()
 	}
 
 	t.markJudged()

@@ -53,6 +53,8 @@ type Shard struct {
 	hurrying     bool    // it went over its budget, and has yet to come well below
 	relieved     int64   // the position at which it last did all that it could about its budget
 
+	keeping trend // of the flows that were last judged
+
 	// err is the first failure of the disk. The work in hand goes on without what it
 	// could not read or write, which is safe since none of it is then returned.
 	err error

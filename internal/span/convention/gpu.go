@@ -1,6 +1,9 @@
 package convention
 
-import "github.com/spanloom/spanloom/internal/text/glob"
+import (
+	"github.com/spanloom/spanloom/internal/span"
+	"github.com/spanloom/spanloom/internal/text/glob"
+)
 
 var gpuKeys = NewIndex(Device, Service, RequestedModel, Model, InputTokens, OutputTokens, TotalTokens, TokenUsage, ServerTime, InferenceTime)
 
@@ -24,6 +27,9 @@ func GPUSignOf(key, text []byte, services glob.Set) GPUSign {
 	}
 	return sign
 }
+
+// MayShowGPU is false if no key of the list is a sign. A nil list may have any.
+func MayShowGPU(keys *span.KeyList) bool { return gpuKeys.MayBeIn(keys) }
 
 // GPUSignOfKey is [GPUSignOf] if every service were listed.
 func GPUSignOfKey(key string) GPUSign {

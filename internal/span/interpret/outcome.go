@@ -26,7 +26,7 @@ func (o Outcome) IsFailure() bool { return o == Failed || o == TimedOut }
 
 // OutcomeOf returns how s ended.
 func OutcomeOf(s *span.Span) Outcome {
-	if IsASGIMessage(s) { // it repeats the status of the answer that it carries
+	if endedPlainly(s) || IsASGIMessage(s) { // a message repeats the status of the answer that it carries
 		return Succeeded
 	}
 	status, exception := StatusOf(s), Exception(s)
@@ -44,6 +44,16 @@ func OutcomeOf(s *span.Span) Outcome {
 	default:
 		return Succeeded
 	}
+}
+
+// troubleKeys are all but the HTTP status by which a span can show that it did not succeed.
+var troubleKeys = convention.NewIndex(convention.ErrorType, convention.ErrorTag, convention.GRPCStatus, convention.RPCStatus,
+	convention.FinishReason, convention.MCPMethod, convention.ProxyFlags)
+
+// endedPlainly is a quick test that passes most spans which succeeded, and no other.
+func endedPlainly(s *span.Span) bool {
+	return s.Status != span.StatusError && len(s.Events) == 0 && !troubleKeys.MayBeIn(s.Keys) &&
+		httpStatus(s).Outcome == Succeeded && httpStatusCode(s) < convention.HTTPServerError
 }
 
 // FailedWithoutStatus reports whether s has no status, and an HTTP status of 500 or more or a true error tag, as proxies write them.

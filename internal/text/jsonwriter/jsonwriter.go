@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 )
 
-// flushBytes is the most JSON that is held in memory, but for one item of a list. Most packets are smaller, and so are copied once.
+// flushBytes is the most JSON that is held in memory, but for one item of a list.
 const flushBytes = 128 << 10
 
 // Writer buffers JSON. It remembers its first error, which [Writer.Close] returns.
@@ -31,6 +31,12 @@ func New(out io.Writer) *Writer {
 	w.out = out
 	return w
 }
+
+// Over returns a writer that buffers in the memory of buf. End it with [Writer.Rest].
+func Over(buf []byte, out io.Writer) *Writer { return &Writer{buf: buf[:0], out: out} }
+
+// Rest is [Writer.Close], but returns what is buffered and does not write it. Of most packets that is all, so they are never copied.
+func (w *Writer) Rest() ([]byte, error) { return w.buf, w.err }
 
 // Close writes what is buffered. The writer must not be used again.
 func (w *Writer) Close() error {
@@ -118,9 +124,9 @@ func (w *Writer) String(text string) {
 
 // Plain writes in quotes text that is known to need no escapes.
 func (w *Writer) Plain(text string) {
-	w.buf = append(w.buf, '"')
-	w.buf = append(w.buf, text...)
-	w.buf = append(w.buf, '"')
+	buf := append(w.buf, '"')
+	buf = append(buf, text...)
+	w.buf = append(buf, '"')
 }
 
 func (w *Writer) escape(text string) {
