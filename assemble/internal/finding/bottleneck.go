@@ -23,7 +23,7 @@ func findBottleneck(g *graph.Graph) []evidence.Finding {
 	if top == nil || top.IsHop() && isNetworkWait(g, top.OnPath) {
 		return nil
 	}
-	summary := fmt.Sprintf("%s has the most time on the critical path: %s", named(top), share(g, top.OnPath))
+	summary := named(top) + " has the most time on the critical path: " + share(g, top.OnPath)
 	switch {
 	case len(top.Children) == 0 && len(top.Calls) == 0:
 		summary += "."

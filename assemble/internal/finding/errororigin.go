@@ -56,7 +56,7 @@ func findErrorOrigins(g *graph.Graph) []evidence.Finding {
 		}
 		return evidence.Finding{
 			Recovered: n.Recovered, Handled: n.Handled, Cause: causes[n],
-			Summary: strings.TrimSpace(fmt.Sprintf("%s %s %s. %s", named(n), verb, how, consequence(n, len(nodes)))),
+			Summary: strings.TrimSpace(named(n) + " " + verb + " " + how + ". " + consequence(n, len(nodes))),
 		}
 	})
 }
@@ -69,9 +69,9 @@ func consequence(n *graph.Node, failures int) string {
 	case n.Recovered:
 		return "A retry succeeded."
 	case spread > 0 && n.Handled:
-		return fmt.Sprintf("The error spread to %s above it, and stopped at %s.", prose.Count(spread, "span"), top)
+		return "The error spread to " + prose.Count(spread, "span") + " above it, and stopped at " + top.String() + "."
 	case spread > 0:
-		return fmt.Sprintf("The error spread to %s above it, up to %s.", prose.Count(spread, "span"), top)
+		return "The error spread to " + prose.Count(spread, "span") + " above it, up to " + top.String() + "."
 	case n.Caller == nil && len(n.Calls) > 0:
 		return "No failure below it explains that."
 	case n.Caller == nil || n.Kind == span.Consumer:

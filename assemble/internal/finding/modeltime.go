@@ -1,7 +1,6 @@
 package finding
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spanloom/spanloom/evidence"
@@ -30,7 +29,7 @@ func findModelTime(g *graph.Graph) []evidence.Finding {
 		if name := g.ServedModel(nodes[0]); name != "" {
 			target = prose.Plain(name)
 		}
-		summary := fmt.Sprintf("%s to %s from %s took %s", prose.Count(len(nodes), "call"), target, spansNamed(nodes), cost(g, nodes))
+		summary := prose.Count(len(nodes), "call") + " to " + target + " from " + spansNamed(nodes) + " took " + cost(g, nodes)
 		counts := make([]string, 0, 2)
 		for kind, side := range [...]string{graph.In: "in", graph.Out: "out"} {
 			if used[kind] >= 0 {

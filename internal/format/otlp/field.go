@@ -103,10 +103,7 @@ func (f *Fields) Err() error {
 
 // IsMessage reports whether data is protobuf from end to end. JSON is not, even if a line break, which is also a tag, comes first.
 func IsMessage(data []byte) bool {
-	f := Walk(data)
-	for f.Next() {
-	}
-	return !f.bad && !json.Valid(data)
+	return check(data) == nil && !json.Valid(data)
 }
 
 // AppendBytes appends a length-delimited field.

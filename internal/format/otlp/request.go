@@ -1,6 +1,9 @@
 package otlp
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Group is the spans of one resource and scope, still encoded.
 type Group struct {
@@ -50,41 +53,38 @@ func Count(request []byte) (n int) {
 
 // StartsWithSpan reports whether the first resource of a request has a span. It reads no further than that span.
 func StartsWithSpan(request []byte) bool {
-	first := func(msg []byte, tag uint64) []byte {
-		for f := Walk(msg); f.Next(); {
-			if f.Tag == tag {
-				return f.Bytes
-			}
-		}
-		return nil
-	}
-	return first(first(first(request, RequestResourceSpans), ResourceSpansScopes), ScopeSpansSpan) != nil
+	return field(field(field(request, RequestResourceSpans), ResourceSpansScopes), ScopeSpansSpan) != nil
 }
 
 func eachScope(resourceSpans []byte, visit func(Group)) error {
-	resource, first := last(resourceSpans, ResourceSpansResource)
+	resource, first := field(resourceSpans, ResourceSpansResource), check(resourceSpans)
 	for f := Walk(resourceSpans); f.Next(); {
 		if f.Tag != ResourceSpansScopes && f.Tag != resourceSpansLibrary {
 			continue
 		}
-		scope, err := last(f.Bytes, ScopeSpansScope)
-		if first == nil {
-			first = err
-		}
-		visit(Group{Resource: resource, Scope: scope, body: f.Bytes})
+		visit(Group{Resource: resource, Scope: field(f.Bytes, ScopeSpansScope), body: f.Bytes})
+		// Checked before the visit, each leap over a span would wait for memory.
+		first = cmp.Or(first, check(f.Bytes))
 	}
 	return first
 }
 
-// last returns the field with the given tag, which may stand anywhere in msg.
-func last(msg []byte, tag uint64) (value []byte, err error) {
-	f := Walk(msg)
-	for f.Next() {
+// field returns the first with the given tag, which may stand anywhere in msg.
+func field(msg []byte, tag uint64) []byte {
+	for f := Walk(msg); f.Next(); {
 		if f.Tag == tag {
-			value = f.Bytes
+			return f.Bytes
 		}
 	}
-	return value, f.Err()
+	return nil
+}
+
+// check walks the fields of msg, without looking inside them.
+func check(msg []byte) error {
+	f := Walk(msg)
+	for f.Next() {
+	}
+	return f.Err()
 }
 
 // AppendGroup appends to a request one ResourceSpans with the given Span messages.

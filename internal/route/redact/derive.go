@@ -20,7 +20,7 @@ const (
 )
 
 // derivation appends the attributes that it finds in attrs[i].
-type derivation func(dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte
+type derivation func(r *Redactor, dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte
 
 func derivationOf(key string) derivation {
 	number, embedded := convention.EmbeddedNumbers[key]
@@ -28,7 +28,7 @@ func derivationOf(key string) derivation {
 	case embedded:
 		return counting(number.Key, numberAfter(number.Member))
 	case convention.Lookup(key).Meaning == convention.URL:
-		return appendServer
+		return (*Redactor).appendServer
 	case key == "gen_ai.retrieval.documents":
 		return counting(documentsKey, countItems)
 	}
@@ -36,7 +36,7 @@ func derivationOf(key string) derivation {
 }
 
 func counting(key string, count func(*otlp.Value) (n uint64, found bool)) derivation {
-	return func(dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte {
+	return func(_ *Redactor, dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte {
 		if n, found := count(&attrs[i].Value); found && attrs.Get(key) == nil {
 			return appendDerived(dst, tag, key, otlp.ValueInt, n)
 		}
@@ -145,7 +145,17 @@ func (r *Redactor) causeIn(message []byte) (key, code string) {
 	if len(message) == 0 {
 		return "", ""
 	}
-	r.scratch = append(r.scratch[:0], message[:min(len(message), maxScrubbedBytes)]...)
+	message = message[:min(len(message), maxScrubbedBytes)]
+	slot := r.safe.slotOf(errorText, message)
+	if !slot.holds(errorText, message) {
+		slot.set(errorText, message)
+		slot.causeKey, slot.code = r.findCause(message)
+	}
+	return slot.causeKey, slot.code
+}
+
+func (r *Redactor) findCause(message []byte) (key, code string) {
+	r.scratch = append(r.scratch[:0], message...)
 	for i, b := range r.scratch {
 		if 'A' <= b && b <= 'Z' {
 			r.scratch[i] += 'a' - 'A'

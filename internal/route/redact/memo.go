@@ -6,7 +6,7 @@ import (
 	"github.com/spanloom/spanloom/internal/span/convention"
 )
 
-// memo remembers text that was checked. Names, routes and models repeat, and
+// memo remembers text that was checked. Names, routes and errors repeat, and
 // finding one here costs a fraction of checking it again. Each text has one
 // slot, so the memo stays small whatever is sent.
 type memo [512]slot
@@ -15,10 +15,15 @@ type slot struct {
 	shape    convention.Shape
 	text     []byte
 	scrubbed []byte // what becomes of a span's name
+
+	causeKey, code string // what an error's text says
 }
 
-// spanName files span names in a memo, apart from the values of any key.
-const spanName = convention.Allowed + 1
+// These file span names and the texts of errors in a memo, apart from the values of any key.
+const (
+	spanName = convention.Allowed + 1 + iota
+	errorText
+)
 
 // slotOf keeps shapes apart, since one text, such as POST, is often both a name and a value.
 func (m *memo) slotOf(sh convention.Shape, text []byte) *slot {

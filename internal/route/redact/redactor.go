@@ -20,6 +20,7 @@ type Redactor struct {
 
 	safe    memo
 	route   key // stands for every key that holds a route
+	host    key // and this for the host in a URL
 	scratch []byte
 	name    []byte // of the span in hand
 	renamed []byte // a span's name with its path replaced
@@ -35,7 +36,7 @@ type tally struct {
 // NewRedactor returns a redactor for one goroutine.
 func (r *Rules) NewRedactor() *Redactor {
 	return &Redactor{
-		rules: r, keys: map[string]*key{}, last: &key{}, route: key{shape: convention.Phrase},
+		rules: r, keys: map[string]*key{}, last: &key{}, route: key{shape: convention.Phrase}, host: key{shape: convention.Identifier},
 		eventNames: tally{label: countEventName}, statusMessages: tally{label: countStatusMessage},
 	}
 }

@@ -14,7 +14,7 @@ var (
 )
 
 // appendServer appends the host and the port of the URL in attrs[i], where no other attribute gives them.
-func appendServer(dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte {
+func (r *Redactor) appendServer(dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte {
 	var hasHost, hasPort bool
 	for j := range attrs {
 		e := serverKeys.Find(attrs[j].Key)
@@ -32,6 +32,9 @@ func appendServer(dst []byte, tag uint64, attrs otlp.Attrs, i int) []byte {
 		return dst
 	}
 	host, port := splitServer(attrs[i].Value.Text())
+	if host == nil || !r.safe.fits(&r.host, host) {
+		return dst
+	}
 	if len(host) > 0 && !hasHost {
 		dst = appendTextAttr(dst, tag, []byte("server.address"), host)
 	}
@@ -55,7 +58,7 @@ func splitServer(url []byte) (host []byte, port uint64) {
 		host = host[:colon]
 	}
 	host = bytes.Trim(host, "[]")
-	if !absolute || !hostBytes.covers(host) || !fits(convention.Identifier, host) {
+	if !absolute || !hostBytes.covers(host) {
 		return nil, 0
 	}
 	return host, port

@@ -60,7 +60,7 @@ func (r *Redactor) appendAttr(dst []byte, tag uint64, k *key, attrs otlp.Attrs, 
 	}
 	dst = end(end(dst, value), attr)
 	if k.derivation != nil {
-		dst = k.derivation(dst, tag, attrs, i)
+		dst = k.derivation(r, dst, tag, attrs, i)
 	}
 	return dst
 }

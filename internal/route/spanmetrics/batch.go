@@ -23,13 +23,14 @@ var (
 // Batch collects what one transaction would add. It belongs to one goroutine,
 // and allocates only for a series that it has not seen.
 type Batch struct {
-	metrics  *Metrics
-	byKey    map[string]*pending
-	bySeries map[*series]*pending
-	changed  []*pending
-	key      key
-	calls    *recentCalls // nil until it counts a span, as only a router does
-	heldBack int
+	metrics    *Metrics
+	byKey      map[string]*pending
+	bySeries   map[*series]*pending
+	changed    []*pending
+	key        key
+	operations *recentOperations // nil until it is needed, since there may be hundreds of shards
+	calls      *recentCalls      // nil until it counts a span, as only a router does
+	heldBack   int
 }
 
 // pending is what a batch will add to one series.
@@ -48,16 +49,13 @@ func (m *Metrics) NewBatch() *Batch {
 // Span counts one span, and returns its account of a model call, in which a call that another span has given is none.
 // The service and the name must be scrubbed; s need not be.
 func (b *Batch) Span(service string, name []byte, s *otlp.Span) convention.ModelCall {
-	b.key = with(with(newKey(b.key, spanDuration), service), name)
-	operation := len(b.key)
-	b.pending(with(with(b.key, kindLabels[s.Kind]), statusLabels[s.Status])).observe(seconds(s.End - s.Start))
+	durations(b, service, name, s.Kind, s.Status).observe(seconds(s.End - s.Start))
 
 	call := convention.ReadModelCall(s)
 	if call.FirstToken < 0 && call.Input < 0 && call.Output < 0 {
 		return call
 	}
-	k := withModel(b.key[:operation], call.Model)
-	k[0] = byte(firstToken)
+	k := withModel(with(with(newKey(b.key, firstToken), service), name), call.Model)
 	if call.FirstToken >= 0 {
 		b.pending(k).observe(call.FirstToken)
 	}
@@ -116,6 +114,11 @@ func (b *Batch) pending(k key) *pending {
 	if p == nil {
 		p = b.resolve(k)
 	}
+	return b.list(p)
+}
+
+// list notes that p is about to change.
+func (b *Batch) list(p *pending) *pending {
 	if !p.listed {
 		p.listed, b.changed = true, append(b.changed, p)
 	}

@@ -16,11 +16,10 @@ func (b *Batch) Published(g *graph.Graph) {
 	packet, failed := g.Packet.ID, false
 	for _, n := range g.Nodes {
 		failed = failed || n.Status == span.StatusError
-		operation := span.Entrypoint{Service: n.Service(), Name: n.Name}
-		k := with(with(b.entryKey(spanDuration, operation), kindLabels[n.Kind]), statusLabels[n.Status])
-		b.pending(k).exemplify(packet, n, n.Duration())
+		durations(b, n.Service(), n.Name, n.Kind, n.Status).exemplify(packet, n, n.Duration())
 
 		if ns, ok := n.Signals.Number(convention.FirstToken); ok {
+			operation := span.Entrypoint{Service: n.Service(), Name: n.Name}
 			b.pending(withModel(b.entryKey(firstToken, operation), []byte(n.Model()))).exemplify(packet, n, ns)
 		}
 		waitedFor := func(sender *graph.Node) {
