@@ -3,6 +3,7 @@ package assemble
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -115,5 +116,21 @@ func TestALargeGraphGivesTheRecordsOfItsPacket(t *testing.T) {
 			}
 		}
 		same(t, s.name+": spans once rejoined", len(whole.Graph.Spans), 600)
+	}
+}
+
+func TestListsOfKeysChangeNoPacket(t *testing.T) {
+	for seed := range uint64(300) {
+		var packets [2]bytes.Buffer
+		f := randomFlow(rand.New(rand.NewPCG(seed, 2)))
+		for i := range packets {
+			if err := Write(&packets[i], described(f)); err != nil {
+				t.Fatal(err)
+			}
+			for j := range f.Spans {
+				listKeys(&f.Spans[j])
+			}
+		}
+		same(t, fmt.Sprint("the packet of seed ", seed), packets[1].String(), packets[0].String())
 	}
 }

@@ -53,7 +53,7 @@ func TestHandoffsAreBounded(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	for _, want := range []Placeholder{{"string", 12, ""}, {"map", 0, "0123456789abcdef"}} {
+	for _, want := range []Placeholder{{"string", 12, ""}, {"map", 0, "0123456789abcdef"}, {"int", 1<<31 - 1, ""}} {
 		text := string(AppendPlaceholder(nil, want.Type, want.Bytes, []byte(want.Hash)))
 		if got, ok := ParsePlaceholder(text); !ok || got != want {
 			t.Errorf("%q read as %+v, %t", text, got, ok)
@@ -62,6 +62,7 @@ func TestPlaceholders(t *testing.T) {
 	for _, posing := range []string{
 		"[redacted]", "[redacted secret 1]", "[redacted string]", "[redacted string -1]", "[redacted string 1] and more",
 		"[redacted string 4111111111111111]", "[redacted string 00000000001]", "[redacted string 1 ]",
+		"[redacted string 2147483648]", "[redacted string 1x0123456789abcdef]", "[redacted ]", "[redacted string ]", "[redacted string]1]",
 		"[redacted string 1 0123 secret cdef]", "[redacted string 1 0123456789abcdef0]",
 	} {
 		if got, ok := ParsePlaceholder(posing); ok {

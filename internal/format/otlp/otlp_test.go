@@ -71,7 +71,7 @@ func FuzzDecode(f *testing.F) {
 		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, &request) != nil {
 			return
 		}
-		// Protobuf merges a message field that is written twice, and the scanner takes the last. No encoder does that.
+		// Protobuf merges a message field that is written twice, and the scanner takes only one. No encoder does that.
 		spans, err := decode(otlpfixture.Marshal(t, &request))
 		if got, want := render(spans), render(reference(&request)); got != want || errors.Is(err, otlp.ErrMalformed) {
 			t.Fatalf("decoded\n%s%v\nwant\n%s", got, err, want)

@@ -31,6 +31,9 @@ func newRedactor(tb testing.TB, cfg Config, key string) *Redactor {
 func redact(t *testing.T, r *Redactor, s *tracepb.Span) span.Span {
 	t.Helper()
 	once := r.AppendSpan(nil, fixture.View(t, s))
+	if listed := r.rules.NewRedactor().AppendSpan(nil, fixture.ListedView(t, s)); !bytes.Equal(once, listed) {
+		t.Errorf("a list of keys changed\n%q to\n%q", once, listed)
+	}
 	var view otlp.Span
 	if err := view.Scan(once); err != nil {
 		t.Fatal(err)

@@ -190,3 +190,16 @@ func TestRedactions(t *testing.T) {
 	r.Flush()
 	wantLines(t, scrape(t, reg), `spanloom_redacted_values_total{key="url.full"} 1.0`)
 }
+
+func TestOperationsThatShareASlotKeepTheirCounts(t *testing.T) {
+	reg := prometheus.NewRegistry()
+	b, s := New(reg).NewBatch(), fixture.View(t, fixture.Span("raw"))
+	for range 3 {
+		for _, operation := range [][2]string{{"web", "axyz"}, {"web", "bxyz"}, {"app", "bxyz"}} {
+			b.Span(operation[0], []byte(operation[1]), s)
+		}
+		b.Commit()
+	}
+	const line = `traces_span_metrics_calls_total{service_name="%s",span_kind="SPAN_KIND_UNSPECIFIED",span_name="%s",status_code="STATUS_CODE_UNSET"} 3.0`
+	wantLines(t, scrape(t, reg), fmt.Sprintf(line, "web", "axyz"), fmt.Sprintf(line, "web", "bxyz"), fmt.Sprintf(line, "app", "bxyz"))
+}

@@ -138,6 +138,14 @@ func View(tb testing.TB, s *tracepb.Span) *otlp.Span {
 	return view
 }
 
+// ListedView is [View] with the list of the span's keys, as a router has it.
+func ListedView(tb testing.TB, s *tracepb.Span) *otlp.Span {
+	tb.Helper()
+	view := View(tb, s)
+	view.Keys = new(otlp.KeyLists).Find(view.Attrs)
+	return view
+}
+
 // Source returns a resource with the given attributes as the scanner sees it.
 func Source(tb testing.TB, pairs ...any) *otlp.Source {
 	tb.Helper()
