@@ -29,6 +29,7 @@
 // upstream, and its flow is itself and its members: all that is downstream.
 // A member sends upstream a report, without spans. Only if the reports say that
 // the flow may be kept does the origin fetch the spans. It ends with a verdict.
+// (While most flows are kept, a member does not wait to be asked: see link_ahead.go.)
 // Each message is described at [shardlog.Kind].
 //
 // So when a consumer fails after its producer was judged and dropped:

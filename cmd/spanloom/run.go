@@ -63,7 +63,7 @@ application needs only its usual OTLP endpoint.`,
 			debug.SetMemoryLimit(int64(in.Memory.Heap()))
 		}
 		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(150) // most garbage is fetched bytes, and the limit above bounds the heap
+			debug.SetGCPercent(125) // most garbage is fetched bytes, and the limit above bounds the heap
 		}
 		announce(in)
 		defer slog.Info("stopped")

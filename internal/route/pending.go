@@ -7,9 +7,9 @@ import (
 	"github.com/spanloom/spanloom/window"
 )
 
-// pendingBytes is how much is gathered before it is split by trace. More would
-// join more of a trace's spans in one fragment, but no longer fit a CPU's cache.
-const pendingBytes = 1 << 20
+// pendingBytes is the most that is gathered before it is split by trace. The more it is, the
+// fewer fragments a trace has. A caller with less memory calls [Router.Flush] sooner.
+const pendingBytes = 4 << 20
 
 // pending gathers redacted spans by trace. Its storage is reused.
 type pending struct {

@@ -46,7 +46,7 @@ const (
 	Fetch
 	// Copy brings the origin spans of the member From; with Context, the spans above a part.
 	Copy
-	// Reply ends the Copy items for one Fetch, and says what they Covered.
+	// Reply ends the Copy items for one Fetch, and says what they Covered. A member that expects a Fetch may answer it ahead.
 	Reply
 	// Verdict tells a member the Outcome of its report of Version, if it waits for that or must act on it.
 	Verdict

@@ -32,10 +32,10 @@ func (r *Redactor) appendServer(dst []byte, tag uint64, attrs otlp.Attrs, i int)
 		return dst
 	}
 	host, port := splitServer(attrs[i].Value.Text())
-	if host == nil || !r.safe.fits(&r.host, host) {
+	if len(host) == 0 || !r.safe.fits(&r.host, host) {
 		return dst
 	}
-	if len(host) > 0 && !hasHost {
+	if !hasHost {
 		dst = appendTextAttr(dst, tag, []byte("server.address"), host)
 	}
 	if port > 0 && !hasPort {

@@ -124,9 +124,9 @@ func (w *Writer) String(text string) {
 
 // Plain writes in quotes text that is known to need no escapes.
 func (w *Writer) Plain(text string) {
-	buf := append(w.buf, '"')
-	buf = append(buf, text...)
-	w.buf = append(buf, '"')
+	w.buf = append(w.buf, '"')
+	w.buf = append(w.buf, text...)
+	w.buf = append(w.buf, '"')
 }
 
 func (w *Writer) escape(text string) {
