@@ -19,8 +19,8 @@ func TestAnOutageAllocatesLittle(t *testing.T) {
 		sampling tailsample.Config
 		ceiling  float64 // objects a span
 	}{
-		{"every flow is published", tailsample.DefaultConfig(), 17.3},
-		{"max_per_cause", limitedByCause(), 6.2},
+		{"every flow is published", tailsample.DefaultConfig(), 15.8},
+		{"max_per_cause", limitedByCause(), 5.8},
 	} {
 		e := benchEngine(t, c.sampling)
 		learnNormal(t, e)
