@@ -63,6 +63,7 @@ type step struct {
 	copied  int // bytes of the workspace that the review in hand has taken
 	space   *workspace
 	behind  bool // and has room to put flows off
+	cramped bool // it has too little memory to send spans that nobody has asked for
 }
 
 func (s *step) full() bool { return s.bytes >= stepBytes || s.decoded >= s.room }
@@ -88,6 +89,7 @@ func (s *Shard) checkpointDue() bool {
 func (s *Shard) Step(budget Budget) (Batch, error) {
 	s.step = step{large: budget.Large, room: min(cmp.Or(budget.Memory, stepDecoded), stepDecoded)}
 	s.step.behind = budget.Behind && budget.Room(s.weight) > s.weight/4
+	s.step.cramped = budget.Blocks > 0 && budget.Blocks < leastBlocksAhead
 	defer s.reader.LimitCache(cmp.Or(budget.Blocks, math.MaxInt))
 	for i := range s.goneReplies {
 		s.sendAs(&s.goneReplies[i])
