@@ -50,12 +50,21 @@ func (s *Shard) overDisk(budget Budget) bool { return budget.Disk > 0 && s.shelv
 // hurry runs timers early if the open traces are too many. That may take several steps.
 func (s *Shard) hurry(budget Budget) {
 	s.hurrying = budget.Memory > 0 && (s.hurrying || s.weight > budget.Open())
-	for s.hurrying && s.weight > withSlack(budget.Open()) && s.hasWork(never) {
+	for s.hurrying && s.weight > withSlack(budget.Open()) && s.hasWork(s.hurriesTo(budget)) {
 		s.reviewNext()
 	}
 	if !s.step.full() {
 		s.hurrying, s.relieved = false, s.position
 	}
+}
+
+// hurriesTo returns the latest timer that may run early. A trace that waits for another shard
+// closes soon anyway, and to end its wait would split its flow. So that is the last resort.
+func (s *Shard) hurriesTo(budget Budget) logTime {
+	if s.weight > budget.Memory {
+		return never
+	}
+	return s.clock.now.Add(s.timing.settle + s.timing.patience)
 }
 
 // evict ends the hold of the oldest resting traces if the shard is over its budget, and reports whether any went.

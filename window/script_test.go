@@ -92,6 +92,8 @@ func (s *script) do(command string, args []string) {
 		for _, shard := range s.shards {
 			shard.budget = window.Budget{Memory: 1 << 30, Behind: args[0] == "on"}
 		}
+	case "budget":
+		s.setBudget(args[0], args[1:])
 	case "squeeze":
 		s.squeeze(args[0], args[1:])
 	case "status":
@@ -122,11 +124,28 @@ func (s *script) hear(record []byte) {
 	}))
 }
 
+func (s *script) shardOf(trace string) *shard {
+	return s.shards[shardlog.ShardOf(enginetest.TraceID(int(trace[0])), len(s.shards))]
+}
+
+// setBudget gives the shard of one trace a budget that lasts.
+func (s *script) setBudget(trace string, args []string) {
+	var budget window.Budget
+	shares := map[string]*int{"memory": &budget.Memory, "blocks": &budget.Blocks}
+	for _, arg := range args {
+		key, value, _ := strings.Cut(arg, "=")
+		bytes, err := strconv.Atoi(value)
+		s.check(err)
+		*shares[key] = bytes
+	}
+	s.shardOf(trace).budget = budget
+}
+
 // squeeze leaves the shards, or that of one trace, no memory or no disk for one tick.
 func (s *script) squeeze(what string, only []string) {
-	for i, shard := range s.shards {
+	for _, shard := range s.shards {
 		switch {
-		case len(only) > 0 && int(shardlog.ShardOf(enginetest.TraceID(int(only[0][0])), len(s.shards))) != i:
+		case len(only) > 0 && shard != s.shardOf(only[0]):
 		case what == "memory":
 			shard.budget.Memory = 1
 		default:
