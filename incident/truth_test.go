@@ -93,6 +93,21 @@ func TestTwoFaultsKeepTheirOwnReleasesAndExamples(t *testing.T) {
 	same(t, "distinct examples", len(slices.Compact(slices.Clone(w.examples))), len(w.examples))
 }
 
+func TestARareErrorIsNotCalledByTheNameOfTheCommonOne(t *testing.T) {
+	w := newWorld(t, 1, 3)
+	w.run(time.Minute, 5, ask)
+	w.run(time.Minute, 5, with(func(c *call) {
+		missingColumn(c)
+		if w.oneIn(30) {
+			c.find("SELECT").fails = "TooManyConnections"
+		}
+	}))
+	w.expect("open errors failures retriever SELECT")
+	in := w.stage.Open()[0]
+	same(t, "the suspect", in.Suspects[0].Summary, "`SELECT` in retriever (to postgresql) fails (most often with UndefinedColumn)")
+	says(t, in, "UndefinedColumn) in 100% of its requests")
+}
+
 func TestAServiceThatStopsAnsweringIsNamed(t *testing.T) {
 	w := newWorld(t, 1, 3)
 	w.run(time.Minute, 2, with(func(c *call) { c.find("rank").address = "10.0.0.7:80" }))

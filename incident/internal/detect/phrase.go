@@ -73,8 +73,8 @@ func (a *alarm) failurePredicate() string {
 	switch {
 	case errorType == "":
 		return fails
-	case same.all > 0 && same.share() < coverage:
-		return fails + ", most often with " + prose.Plain(errorType) + ","
+	case same.shown < same.all:
+		return fails + prose.Aside("most often with "+prose.Plain(errorType))
 	}
 	return fails + " with " + prose.Plain(errorType)
 }
@@ -106,7 +106,7 @@ func (a *alarm) numberPredicate() string {
 	case a.Measure == reading.Fanout:
 		return says("makes", "made", "")
 	case a.mostlyUndone():
-		return says("leaves messages undone, half of them for", "left messages undone, half of them for", " or more") + ","
+		return says("leaves messages undone (half of them for", "left messages undone (half of them for", " or more") + ")"
 	case a.undone > 0: // their waits are only lower bounds
 		return says("waits", "waited", " or more in its queue")
 	case a.Measure == reading.QueueWait:
