@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/spanloom/spanloom/assemble"
@@ -14,6 +15,7 @@ import (
 	"github.com/spanloom/spanloom/internal/engine/enginetest"
 	"github.com/spanloom/spanloom/internal/graph"
 	"github.com/spanloom/spanloom/internal/route"
+	"github.com/spanloom/spanloom/internal/route/spanmetrics"
 	"github.com/spanloom/spanloom/internal/shardlog"
 	"github.com/spanloom/spanloom/internal/testing/otlpfixture"
 	"github.com/spanloom/spanloom/tailsample"
@@ -24,6 +26,7 @@ import (
 type cluster struct {
 	tb      testing.TB
 	engine  engine.Engine
+	metrics *prometheus.Registry
 	router  *route.Router
 	shards  []*shard
 	export  bool
@@ -74,6 +77,8 @@ func (c *cluster) check(err error) {
 func (c *cluster) restart(windows window.Config, sampling tailsample.Config) {
 	c.engine = enginetest.New(c.tb, len(c.shards), sampling)
 	c.engine.Window, c.engine.Export, c.engine.Memory = windows, c.export, c.memory
+	c.metrics = prometheus.NewRegistry()
+	c.engine.Metrics = spanmetrics.New(c.metrics)
 	c.router = c.engine.NewRouter(c.produce, nil)
 	for _, s := range c.shards {
 		s.Shard = c.engine.NewShard(engine.MemoryLog{}, engine.MemoryLog{}, c.publish)
@@ -100,6 +105,13 @@ func (c *cluster) send(spans ...*tracepb.Span) {
 	for batch := range slices.Chunk(spans, 512) {
 		c.router.Request(enginetest.Request(c.tb, batch...), c.now(), c.check)
 	}
+	c.tick()
+}
+
+// ask recalls a trace, for a user or as an incident's example.
+func (c *cluster) ask(trace int, example bool) {
+	to := shardlog.Address{Trace: enginetest.TraceID(trace)}
+	c.produce(shardlog.ShardOf(to.Trace, len(c.shards)), shardlog.Command(&shardlog.Item{Kind: shardlog.Recall, To: to, Example: example}))
 	c.tick()
 }
 

@@ -81,9 +81,7 @@ func (s *script) do(command string, args []string) {
 			s.send(enginetest.Span(trace, n))
 		}
 	case "recall", "example":
-		to := shardlog.Address{Trace: enginetest.TraceID(int(args[0][0]))}
-		s.produce(shardlog.ShardOf(to.Trace, len(s.shards)), shardlog.Command(&shardlog.Item{Kind: shardlog.Recall, To: to, Example: command == "example"}))
-		s.tick()
+		s.ask(int(args[0][0]), command == "example")
 	case "listen":
 		s.heard = s.hear
 	case "restart":

@@ -87,9 +87,9 @@ func (j *judge) Decide(c *window.Candidate) window.Decision {
 	heldBack := byPolicy && c.Revision == 1 && j.sampler.HoldsBack(p.Fingerprint(), c.Due)
 	if heldBack {
 		sampling.Reasons = nil
-		if !c.HeldBack {
-			j.metrics.HeldBack()
-		}
+	}
+	if heldBack && !c.HeldBack && !c.MustKeep() {
+		j.metrics.HeldBack()
 	}
 	d := c.Decide(sampling)
 	d.HeldBack = heldBack
